@@ -1,0 +1,1 @@
+//! Scenario files, workloads, sweeps and shrinking: test coordination code under simulated faults.

@@ -1,0 +1,1 @@
+//! A ZooKeeper client that runs on tokio and in simulation.

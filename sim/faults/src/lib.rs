@@ -1,0 +1,1 @@
+//! Fault plans, triggers and link state, with no runtime.

@@ -1,0 +1,1 @@
+//! The events that make up the record of a zksim run.

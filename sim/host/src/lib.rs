@@ -1,0 +1,1 @@
+//! Clocks, sockets, disks and tasks behind one trait, with its tokio implementation.

@@ -1,0 +1,1 @@
+//! Curator-compatible locks, latch, registry and ids, with guards that are leases.

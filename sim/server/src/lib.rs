@@ -1,0 +1,1 @@
+//! A ZooKeeper-compatible server that runs on tokio and in simulation.

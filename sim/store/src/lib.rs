@@ -1,0 +1,1 @@
+//! ZooKeeper's replicated state: tree, sessions, ACLs and watches.

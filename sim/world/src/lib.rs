@@ -1,0 +1,1 @@
+//! Links, disks and clocks on madsim that obey a fault plan.

@@ -1,0 +1,1 @@
+//! Zab as a state machine: election, catch-up and broadcast.

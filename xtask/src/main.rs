@@ -1,0 +1,3 @@
+//! The zksim command line.
+
+fn main() {}
