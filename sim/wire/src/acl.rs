@@ -75,7 +75,8 @@ impl Acl {
 
     /// The list that lets anyone do anything.
     pub fn open() -> AclList {
-        static OPEN: LazyLock<AclList> = LazyLock::new(|| [Acl::new(Permissions::ALL, "world", "anyone")].into());
+        static OPEN: LazyLock<AclList> =
+            LazyLock::new(|| [Acl::new(Permissions::ALL, "world", "anyone")].into());
         OPEN.clone()
     }
 }

@@ -9,7 +9,9 @@ const PROTOCOL_VERSION: i32 = 0;
 const READ_ONLY: bool = false;
 
 /// The secret that lets a client resume its session.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub struct Password(pub [u8; 16]);
 
 /// A password of any other length reads as zeros, which a server never issues.
@@ -19,7 +21,7 @@ impl Field for Password {
     }
 
     fn take(input: &mut Bytes) -> Decoded<Self> {
-        Ok(Self(Data::take(input)?.and_then(|bytes| bytes[..].try_into().ok()).unwrap_or_default()))
+        Ok(Self(take::<Data>(input)?.and_then(|bytes| bytes[..].try_into().ok()).unwrap_or_default()))
     }
 }
 
@@ -70,7 +72,8 @@ pub struct ConnectResponse {
 
 impl ConnectResponse {
     /// The answer for a session that has ended, or a wrong password.
-    pub const EXPIRED: Self = Self { timeout_millis: 0, session: SessionId::NONE, password: Password([0; 16]) };
+    pub const EXPIRED: Self =
+        Self { timeout_millis: 0, session: SessionId::NONE, password: Password([0; 16]) };
 
     /// Whether the session was refused.
     pub fn is_expired(&self) -> bool {
@@ -79,7 +82,10 @@ impl ConnectResponse {
 
     /// Appends it as a frame.
     pub fn encode(&self, out: &mut BytesMut) {
-        write_frame(out, |out| put!(out; PROTOCOL_VERSION, self.timeout_millis, self.session, self.password, READ_ONLY));
+        write_frame(
+            out,
+            |out| put!(out; PROTOCOL_VERSION, self.timeout_millis, self.session, self.password, READ_ONLY),
+        );
     }
 
     /// Reads a frame's body.

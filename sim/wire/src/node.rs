@@ -77,5 +77,15 @@ pub struct Stat {
 }
 
 record!(Stat {
-    czxid, mzxid, ctime, mtime, version, cversion, aversion, ephemeral_owner, data_length, num_children, pzxid
+    czxid,
+    mzxid,
+    ctime,
+    mtime,
+    version,
+    cversion,
+    aversion,
+    ephemeral_owner,
+    data_length,
+    num_children,
+    pzxid
 });

@@ -36,7 +36,8 @@ pub fn validate(path: &str) -> Result<(), PathError> {
         }
     }
     // Java sees everything past U+FFFF as a pair of surrogates, which it forbids.
-    let forbidden = |c: &char| matches!(c, '\0'..='\x1f' | '\x7f'..='\u{9f}' | '\u{e000}'..='\u{f8ff}' | '\u{fff0}'..);
+    let forbidden =
+        |c: &char| matches!(c, '\0'..='\x1f' | '\x7f'..='\u{9f}' | '\u{e000}'..='\u{f8ff}' | '\u{fff0}'..);
     names.chars().find(forbidden).map_or(Ok(()), |character| Err(PathError::Character(character)))
 }
 

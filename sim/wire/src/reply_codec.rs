@@ -4,7 +4,9 @@ use bytes::{Bytes, BytesMut};
 
 use crate::jute::{Decoded, Field, put, take};
 use crate::request_codec::PartHeader;
-use crate::{DecodeError, ErrorCode, OpCode, OpResult, Reply, Response, Stat, WatchEvent, Xid, write_frame, xid};
+use crate::{
+    DecodeError, ErrorCode, OpCode, OpResult, Reply, Response, Stat, WatchEvent, Xid, write_frame, xid,
+};
 
 const NO_ERROR: i32 = 0;
 const ERROR_PART: i32 = -1;
@@ -39,7 +41,8 @@ impl Reply {
             }
             (None, xid::PING | xid::AUTH) => Ok(Response::Empty),
             (None, _) => {
-                let op = asked(xid).ok_or(DecodeError::Invalid { field: "xid of a pending request", value: xid })?;
+                let op = asked(xid)
+                    .ok_or(DecodeError::Invalid { field: "xid of a pending request", value: xid })?;
                 Ok(take_response(op, input)?)
             }
         };
@@ -50,7 +53,9 @@ impl Reply {
 fn take_error(input: &mut Bytes) -> Decoded<Option<ErrorCode>> {
     match take(input)? {
         NO_ERROR => Ok(None),
-        value => ErrorCode::from_code(value).map(Some).ok_or(DecodeError::Invalid { field: "ErrorCode", value }),
+        value => {
+            ErrorCode::from_code(value).map(Some).ok_or(DecodeError::Invalid { field: "ErrorCode", value })
+        }
     }
 }
 

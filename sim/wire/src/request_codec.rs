@@ -53,7 +53,9 @@ impl Request {
                 }
             }
             Self::Delete { path, version } | Self::Check { path, version } => put!(out; path, version),
-            Self::Exists { path, watch } | Self::GetData { path, watch } | Self::GetChildren { path, watch, .. } => {
+            Self::Exists { path, watch }
+            | Self::GetData { path, watch }
+            | Self::GetChildren { path, watch, .. } => {
                 put!(out; path, watch);
             }
             Self::SetData { path, data, version } => put!(out; path, data, version),
@@ -71,7 +73,9 @@ impl Request {
             }
             // No servers joining, leaving or listed, from any configuration.
             Self::Reconfig => put!(out; NULL, NULL, NULL, -1_i64),
-            Self::CheckWatches { path, watcher } | Self::RemoveWatches { path, watcher } => put!(out; path, watcher),
+            Self::CheckWatches { path, watcher } | Self::RemoveWatches { path, watcher } => {
+                put!(out; path, watcher)
+            }
             Self::Auth { scheme, credentials } => put!(out; 0_i32, scheme, credentials),
             Self::SetWatches(watches) => {
                 put!(out; watches.since, watches.data, watches.exist, watches.children);
@@ -100,12 +104,16 @@ impl Request {
             OpCode::Delete => Self::Delete { path: take(input)?, version: take(input)? },
             OpCode::Exists => Self::Exists { path: take(input)?, watch: take(input)? },
             OpCode::GetData => Self::GetData { path: take(input)?, watch: take(input)? },
-            OpCode::SetData => Self::SetData { path: take(input)?, data: take(input)?, version: take(input)? },
+            OpCode::SetData => {
+                Self::SetData { path: take(input)?, data: take(input)?, version: take(input)? }
+            }
             OpCode::GetAcl => Self::GetAcl { path: take(input)? },
             OpCode::SetAcl => Self::SetAcl { path: take(input)?, acl: take(input)?, version: take(input)? },
-            OpCode::GetChildren | OpCode::GetChildren2 => {
-                Self::GetChildren { path: take(input)?, watch: take(input)?, with_stat: op == OpCode::GetChildren2 }
-            }
+            OpCode::GetChildren | OpCode::GetChildren2 => Self::GetChildren {
+                path: take(input)?,
+                watch: take(input)?,
+                with_stat: op == OpCode::GetChildren2,
+            },
             OpCode::Sync => Self::Sync { path: take(input)? },
             OpCode::Ping => Self::Ping,
             OpCode::Check => Self::Check { path: take(input)?, version: take(input)? },
@@ -135,10 +143,13 @@ impl Request {
 
     /// A multi is no valid part, so a peer cannot nest them to exhaust the stack.
     fn take_part(kind: i32, input: &mut Bytes) -> Decoded<Self> {
-        use OpCode::{Check, Create, Create2, CreateContainer, CreateTtl, Delete, GetChildren, GetData, SetData};
+        use OpCode::{
+            Check, Create, Create2, CreateContainer, CreateTtl, Delete, GetChildren, GetData, SetData,
+        };
         match OpCode::from_code(kind) {
             Some(
-                op @ (Create | Create2 | CreateContainer | CreateTtl | Delete | SetData | Check | GetData | GetChildren),
+                op @ (Create | Create2 | CreateContainer | CreateTtl | Delete | SetData | Check | GetData
+                | GetChildren),
             ) => Self::take_body(op, input),
             _ => Err(DecodeError::Invalid { field: "part of a multi", value: kind }),
         }

@@ -1,0 +1,79 @@
+//! What a recipe told its user.
+
+use std::fmt;
+
+use serde::Serialize;
+use zksim_wire::{Path, SessionId, Zxid};
+
+use crate::Time;
+
+/// One call to acquire. The number is unique within its process, until that restarts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct AttemptId(pub u64);
+
+/// What an attempt asks for, which decides whom it conflicts with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum Access {
+    /// Conflicts with every other holder.
+    Exclusive,
+    /// Conflicts with exclusive holders only.
+    Shared,
+    /// One of this many permits.
+    Permit(u32),
+}
+
+/// How an attempt finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum Ending {
+    /// The holder let go.
+    Released,
+    /// The wait timed out or was cancelled.
+    Withdrawn,
+    /// The lease ran out, the session ended or the node was deleted.
+    Lost,
+    /// The server refused a request.
+    Failed,
+}
+
+/// A recipe's side of a run. Re-entry is not an event.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[expect(missing_docs, reason = "the fields mean the same in every variant")]
+pub enum RecipeEvent {
+    /// The user asked for the lock at `lock`.
+    Requested { attempt: AttemptId, lock: Path, access: Access },
+    /// The attempt knows its node, whose czxid is `token`. After a lost session it may queue again.
+    Queued { attempt: AttemptId, session: SessionId, node: Path, token: Zxid },
+    /// The user got a guard that is valid until `until`.
+    Granted { attempt: AttemptId, token: Zxid, until: Time },
+    /// The guard is now valid until `until`.
+    Extended { attempt: AttemptId, until: Time },
+    /// The attempt is over, and any guard is void. Its node may take a while to go.
+    Ended { attempt: AttemptId, ending: Ending },
+}
+
+impl RecipeEvent {
+    /// The deadline that it carries. A process gives it on its own clock; the host makes it true time.
+    pub fn deadline_mut(&mut self) -> Option<&mut Time> {
+        match self {
+            Self::Granted { until, .. } | Self::Extended { until, .. } => Some(until),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for RecipeEvent {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Requested { lock, access, .. } => write!(formatter, "wants {lock} ({access:?})"),
+            Self::Queued { node, token, .. } => write!(formatter, "queued as {node}, token {token}"),
+            Self::Granted { token, until, .. } => write!(formatter, "HOLDS with token {token} until {until}"),
+            Self::Extended { until, .. } => write!(formatter, "guard extended until {until}"),
+            Self::Ended { ending, .. } => formatter.write_str(match ending {
+                Ending::Released => "released",
+                Ending::Withdrawn => "withdrew",
+                Ending::Lost => "LOST its guard or its place",
+                Ending::Failed => "failed to acquire",
+            }),
+        }
+    }
+}
