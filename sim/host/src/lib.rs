@@ -6,8 +6,10 @@ mod disk;
 mod env;
 mod host;
 mod network;
+mod real;
 
 pub use disk::{Disk, DiskError, DiskStep};
 pub use env::{Elapsed, Env, Task};
 pub use host::{BoxFuture, Host};
 pub use network::{ConnectionId, ListenerId, Network, NetworkEvent};
+pub use real::Observer;

@@ -1,0 +1,60 @@
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+
+use zksim_host::DiskStep::{self, Create, CreateFolder, Remove, Rename, SetLength, Sync, SyncFolder};
+use zksim_host::Env;
+
+fn write(file: &Arc<Path>, offset: u64, text: &'static str) -> DiskStep {
+    DiskStep::Write { file: file.clone(), offset, bytes: text.into() }
+}
+
+#[tokio::test]
+async fn steps_happen_in_order() {
+    let (root, disk) = (tempfile::tempdir().unwrap(), Env::tokio().disk());
+    let folder: Arc<Path> = root.path().join("a/b").into();
+    let [log, other]: [Arc<Path>; 2] = ["log", "another"].map(|name| folder.join(name).into());
+    let steps = vec![
+        CreateFolder(folder.clone()),
+        CreateFolder(folder.join("inner").into()),
+        Create(log.clone()),
+        write(&log, 0, "stale"),
+        Create(log.clone()),
+        write(&log, 2, "hello"),
+        SetLength { file: log.clone(), length: 6 },
+        Sync(log.clone()),
+        Create(other),
+        SyncFolder(folder.clone()),
+    ];
+    disk.run(steps).await.unwrap();
+    assert_eq!(disk.read(&log, 0, usize::MAX).await.unwrap(), "\0\0hell");
+    assert_eq!(disk.read(&log, 3, 2).await.unwrap(), "el");
+    assert_eq!(disk.read(&log, 99, 2).await.unwrap(), "");
+    assert_eq!(disk.list(&folder).await.unwrap(), ["another", "log"]);
+}
+
+#[tokio::test]
+async fn a_write_follows_the_name_and_not_a_file_that_was_kept_open() {
+    let (root, disk) = (tempfile::tempdir().unwrap(), Env::tokio().disk());
+    let [old, new]: [Arc<Path>; 2] = ["old", "new"].map(|name| root.path().join(name).into());
+    let rename = Rename { from: new.clone(), to: old.clone() };
+    let steps =
+        vec![Create(old.clone()), Create(new.clone()), write(&new, 0, "new"), rename, write(&old, 3, "er")];
+    disk.run(steps).await.unwrap();
+    assert_eq!(disk.read(&old, 0, 9).await.unwrap(), "newer");
+    assert_eq!(disk.run(vec![write(&new, 0, "x")]).await.unwrap_err().cause.kind(), ErrorKind::NotFound);
+
+    let error = disk.run(vec![Remove(old.clone()), write(&old, 0, "x"), Create(new)]).await.unwrap_err();
+    assert_eq!((error.action, error.path.as_path()), ("write", &*old));
+    assert!(disk.list(root.path()).await.unwrap().is_empty(), "a step ran after one had failed");
+}
+
+#[test]
+fn a_file_has_one_lock_at_a_time() {
+    let (root, disk) = (tempfile::tempdir().unwrap(), Env::tokio().disk());
+    let file = root.path().join("lock");
+    let held = disk.lock(&file).unwrap();
+    assert_eq!(disk.lock(&file).err().map(|error| error.cause.kind()), Some(ErrorKind::WouldBlock));
+    drop(held);
+    assert!(disk.lock(&file).is_ok());
+}
