@@ -1,1 +1,8 @@
 //! The properties that judge a history, and stateright models of the shipped machines.
+
+mod judge;
+mod properties;
+
+pub use judge::{
+    Bounds, Judge, JudgeConfig, Judgement, Probe, Property, Status, UnknownProperty, Verdict, Violation,
+};

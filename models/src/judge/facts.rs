@@ -1,0 +1,193 @@
+//! What several checkers need to know, gathered once. Nothing here passes judgement.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use zksim_history::{
+    Access, Applied, AttemptId, Cause, Change, ClientEvent, Event, NodeId, RecipeEvent, Record, ServerEvent,
+    Time, WorldEvent,
+};
+use zksim_wire::{Path, SessionId, Zxid};
+
+use super::config::is_within;
+
+/// Names an attempt across processes.
+pub(crate) type Contender = (NodeId, AttemptId);
+
+/// A call to acquire that has not ended.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Attempt {
+    pub lock: Path,
+    pub access: Access,
+    pub place: Option<Place>,
+    /// When its guard lapses, if it has one.
+    pub until: Option<Time>,
+}
+
+/// Where an attempt stands in the queue.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    pub session: SessionId,
+    pub node: Path,
+    /// When it first asked for this node, which for the naive lock is before it got it.
+    pub arrival: Zxid,
+    pub token: Zxid,
+}
+
+/// An ephemeral node that exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Ephemeral {
+    pub owner: SessionId,
+    pub czxid: Zxid,
+}
+
+/// The state of the run, as of the record being judged.
+///
+/// What a record starts is here when the checkers see it, and what it ends is still here.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Facts {
+    /// The latest transaction that any replica has applied.
+    pub committed: Zxid,
+    pub attempts: BTreeMap<Contender, Attempt>,
+    /// Every lock that was ever asked for.
+    pub locks: BTreeSet<Path>,
+    /// The sessions that clients believe they have.
+    pub users: BTreeMap<SessionId, NodeId>,
+    pub ephemerals: BTreeMap<Path, Ephemeral>,
+    /// Sessions that were expired by force.
+    forced: BTreeSet<SessionId>,
+    /// Lock nodes that somebody other than their owner deleted.
+    taken: BTreeSet<(Path, Zxid)>,
+}
+
+impl Facts {
+    /// The transaction in `record`, if no replica has applied it before.
+    pub fn commit_in<'a>(&self, record: &'a Record) -> Option<&'a Applied> {
+        match &record.event {
+            Event::Server(ServerEvent::Applied(applied)) if applied.zxid > self.committed => Some(applied),
+            _ => None,
+        }
+    }
+
+    /// The attempt that `record` is about, and what became of it.
+    pub fn attempt_in<'a>(&self, record: &'a Record) -> Option<(Contender, &Attempt, &'a RecipeEvent)> {
+        let Event::Recipe(event) = &record.event else { return None };
+        let contender = (record.node, attempt_id(event)?);
+        Some((contender, self.attempts.get(&contender)?, event))
+    }
+
+    pub fn attempts_of(&self, node: NodeId) -> impl Iterator<Item = (&Contender, &Attempt)> {
+        self.attempts.range((node, AttemptId(0))..=(node, AttemptId(u64::MAX)))
+    }
+
+    pub fn sessions_of(&self, node: NodeId) -> impl Iterator<Item = SessionId> {
+        self.users.iter().filter(move |(_, user)| **user == node).map(|(session, _)| *session)
+    }
+
+    /// Whether `path` is a lock, or one of a lock's nodes.
+    pub fn belongs_to_a_lock(&self, path: &str) -> bool {
+        self.locks.iter().any(|lock| is_within(path, lock))
+    }
+
+    /// Whether its session or node was taken from it, which no lease can foresee.
+    pub fn is_excused(&self, contender: Contender) -> bool {
+        match &self.attempts[&contender].place {
+            Some(Place { session, node, token, .. }) => {
+                self.forced.contains(session) || self.taken.contains(&(node.clone(), *token))
+            }
+            None => {
+                !self.forced.is_empty() && self.sessions_of(contender.0).any(|it| self.forced.contains(&it))
+            }
+        }
+    }
+
+    /// Takes in what `record` starts.
+    pub fn begin(&mut self, record: &Record) {
+        match &record.event {
+            Event::Recipe(event) => self.note_attempt(record.node, event),
+            Event::Client(ClientEvent::Connected { session, .. }) => {
+                self.users.insert(*session, record.node);
+            }
+            Event::Server(ServerEvent::Expiring { session, forced: true }) => {
+                self.forced.insert(*session);
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes in what `record` ends or commits.
+    pub fn end(&mut self, record: &Record) {
+        match &record.event {
+            Event::Recipe(RecipeEvent::Ended { attempt, .. }) => {
+                self.attempts.remove(&(record.node, *attempt));
+            }
+            Event::Client(ClientEvent::Lost { session } | ClientEvent::Closed { session }) => {
+                self.users.remove(session);
+            }
+            Event::World(WorldEvent::Stopped) => {
+                self.attempts.retain(|(node, _), _| *node != record.node);
+                self.users.retain(|_, user| *user != record.node);
+            }
+            _ => {
+                if let Some(applied) = self.commit_in(record) {
+                    self.note_commit(applied);
+                }
+            }
+        }
+    }
+
+    fn note_attempt(&mut self, node: NodeId, event: &RecipeEvent) {
+        if let RecipeEvent::Requested { attempt, lock, access } = event {
+            self.locks.insert(lock.clone());
+            let requested = Attempt { lock: lock.clone(), access: *access, place: None, until: None };
+            self.attempts.insert((node, *attempt), requested);
+        }
+        let Some(attempt) = attempt_id(event).and_then(|id| self.attempts.get_mut(&(node, id))) else {
+            return;
+        };
+        match event {
+            RecipeEvent::Queued { session, node, token, .. } => {
+                let earlier =
+                    attempt.place.take().filter(|place| place.session == *session && place.node == *node);
+                let arrival = earlier.map_or(*token, |place| place.arrival);
+                attempt.place = Some(Place { session: *session, node: node.clone(), arrival, token: *token });
+            }
+            RecipeEvent::Granted { until, .. } | RecipeEvent::Extended { until, .. } => {
+                attempt.until = Some(*until)
+            }
+            _ => {}
+        }
+    }
+
+    fn note_commit(&mut self, applied: &Applied) {
+        self.committed = applied.zxid;
+        if let Cause::Expiry { session, forced: true } = applied.cause {
+            self.forced.insert(session);
+        }
+        for change in &applied.changes {
+            match change {
+                Change::Created { path, owner } if *owner != SessionId::NONE => {
+                    self.ephemerals.insert(path.clone(), Ephemeral { owner: *owner, czxid: applied.zxid });
+                }
+                Change::Deleted { path } => {
+                    if let Some(Ephemeral { owner, czxid }) = self.ephemerals.remove(path)
+                        && matches!(applied.cause, Cause::Request { session, .. } if session != owner)
+                        && self.belongs_to_a_lock(path)
+                    {
+                        self.taken.insert((path.clone(), czxid));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn attempt_id(event: &RecipeEvent) -> Option<AttemptId> {
+    match event {
+        RecipeEvent::Requested { attempt, .. }
+        | RecipeEvent::Queued { attempt, .. }
+        | RecipeEvent::Granted { attempt, .. }
+        | RecipeEvent::Extended { attempt, .. }
+        | RecipeEvent::Ended { attempt, .. } => Some(*attempt),
+    }
+}
