@@ -39,6 +39,21 @@ impl Children {
         let mut rest = &self.encoded[..];
         std::iter::from_fn(move || next_name(&mut rest))
     }
+
+    /// The names before `place` and the rest, both sharing this list's buffer.
+    pub fn split_at(&self, place: usize) -> (Self, Self) {
+        assert!(place <= self.count, "place {place} is past {} names", self.count);
+        let offset: usize = self.iter_bytes().take(place).map(|name| size_of::<u32>() + name.len()).sum();
+        let before = Self { count: place, encoded: self.encoded.slice(..offset) };
+        (before, Self { count: self.count - place, encoded: self.encoded.slice(offset..) })
+    }
+
+    /// The names of several lists, one list after another.
+    pub fn concat(lists: &[&Self]) -> Self {
+        let mut encoded = Vec::with_capacity(lists.iter().map(|list| list.encoded.len()).sum());
+        lists.iter().for_each(|list| encoded.extend_from_slice(&list.encoded));
+        Self { count: lists.iter().map(|list| list.count).sum(), encoded: encoded.into() }
+    }
 }
 
 #[inline]

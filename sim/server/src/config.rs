@@ -1,0 +1,99 @@
+//! A server's settings.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use zksim_history::ServerId;
+
+/// The four-letter words that the server knows.
+const FOUR_LETTER_WORDS: [&str; 7] = ["conf", "envi", "isro", "mntr", "ruok", "srvr", "stat"];
+
+/// One server's settings. The default is a standalone server on 127.0.0.1:2181.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ServerConfig {
+    /// `myid`.
+    pub id: ServerId,
+    /// `server.N`: the quorum address of every server, this one included. Empty if it stands alone.
+    pub peers: BTreeMap<ServerId, String>,
+    /// `clientPortAddress` and `clientPort`, as `host:port`.
+    pub client_address: String,
+    /// `dataDir`: the folder for snapshots and epochs.
+    pub data_dir: PathBuf,
+    /// `dataLogDir`: the folder for the log, if it is another.
+    pub log_dir: Option<PathBuf>,
+    /// `tickTime`.
+    pub tick: Duration,
+    /// `initLimit`: ticks allowed from an election until serving.
+    pub init_limit: u32,
+    /// `syncLimit`: ticks for which a peer may be silent.
+    pub sync_limit: u32,
+    /// `minSessionTimeout`, or two ticks.
+    pub min_session_timeout: Option<Duration>,
+    /// `maxSessionTimeout`, or twenty ticks.
+    pub max_session_timeout: Option<Duration>,
+    /// `maxClientCnxns`: connections allowed from one address, or 0 for any number.
+    pub max_client_connections: usize,
+    /// `4lw.commands.whitelist`.
+    pub four_letter_words: BTreeSet<String>,
+    /// `znode.container.checkIntervalMs`: the time between passes of the reaper.
+    pub reap_interval: Duration,
+    /// `snapCount`: a snapshot is due after this many transactions.
+    pub snapshot_count: u64,
+    /// `snapSizeLimitInKb`: a snapshot is also due after this many bytes of transactions.
+    pub snapshot_log_bytes: u64,
+    /// Roughly how much of a snapshot is encoded, written or sent at a time.
+    pub snapshot_chunk_bytes: usize,
+    /// `autopurge.snapRetainCount`: how many snapshots stay, with the log after them. `None` keeps all.
+    pub snapshots_kept: Option<usize>,
+    /// A log file that has reached this size is followed by a new one.
+    pub log_file_bytes: u64,
+    /// `commitLogCount`: how many applied transactions stay in memory. A follower that is further behind
+    /// gets a snapshot.
+    pub diff_entries: usize,
+    /// The same limit in bytes.
+    pub diff_bytes: usize,
+    /// The counter of the ensemble's very first zxid, at least 1. Set it high to reach the roll-over.
+    pub first_zxid_counter: u32,
+    /// The suffix of each new parent's first sequential child. Set it high to reach the wrap-around.
+    pub first_sequence: i32,
+}
+
+impl Default for ServerConfig {
+    fn default() -> Self {
+        Self {
+            id: ServerId(1),
+            peers: BTreeMap::new(),
+            client_address: "127.0.0.1:2181".into(),
+            data_dir: "zksim-data".into(),
+            log_dir: None,
+            tick: Duration::from_secs(2),
+            init_limit: 10,
+            sync_limit: 5,
+            min_session_timeout: None,
+            max_session_timeout: None,
+            max_client_connections: 60,
+            four_letter_words: FOUR_LETTER_WORDS.map(String::from).into(),
+            reap_interval: Duration::from_secs(60),
+            snapshot_count: 100_000,
+            snapshot_log_bytes: 4 << 30,
+            snapshot_chunk_bytes: 256 << 10,
+            snapshots_kept: Some(3),
+            log_file_bytes: 64 << 20,
+            diff_entries: 10_000,
+            diff_bytes: 32 << 20,
+            first_zxid_counter: 1,
+            first_sequence: 0,
+        }
+    }
+}
+
+impl ServerConfig {
+    /// The shortest and the longest session timeout that the server grants.
+    pub fn session_timeouts(&self) -> (Duration, Duration) {
+        (
+            self.min_session_timeout.unwrap_or(2 * self.tick),
+            self.max_session_timeout.unwrap_or(20 * self.tick),
+        )
+    }
+}
