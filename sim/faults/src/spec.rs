@@ -51,6 +51,8 @@ pub struct FaultSpec {
     pub ppm: Option<Between<u32>>,
     /// How many such faults there are, each drawn afresh.
     pub count: Option<Between<u32>>,
+    /// The share of seeds, from 0 to 1, whose runs have these faults at all.
+    pub chance: Option<f64>,
 }
 
 macro_rules! setters {
@@ -83,6 +85,7 @@ impl FaultSpec {
             by: None,
             ppm: None,
             count: None,
+            chance: None,
         }
     }
 
@@ -113,6 +116,8 @@ impl FaultSpec {
         ppm: Between<u32>,
         /// Sets how many such faults there are.
         count: Between<u32>,
+        /// Sets the share of seeds whose runs have them at all.
+        chance: f64,
     }
 
     /// Says why it makes no sense in a run with at least so many servers and clients.
@@ -158,6 +163,10 @@ impl FaultSpec {
             return Err(format!("`{key}` applies only to {owner}"));
         }
         let limits = [
+            (
+                self.chance.is_some_and(|chance| !(0.0..=1.0).contains(&chance)),
+                "`chance` is from 0 to 1".to_owned(),
+            ),
             (self.nth.is_some_and(|nth| nth.low == 0), "`nth` counts from 1".to_owned()),
             (
                 self.count.is_some_and(|count| count.high > MAX_COUNT),
@@ -255,6 +264,7 @@ impl From<&Fault> for FaultSpec {
             by: fault.kind.takes_amount().then(|| fault.by.into()),
             ppm: fault.kind.is_drift().then(|| fault.ppm.into()),
             count: None,
+            chance: None,
         }
     }
 }
@@ -264,6 +274,9 @@ pub fn expand<'a>(specs: impl IntoIterator<Item = &'a FaultSpec>, seed: u64) -> 
     let mut plan = Vec::new();
     for (spec, place) in specs.into_iter().zip(0..) {
         let random = &mut stream(seed, "fault", place);
+        if spec.chance.is_some_and(|chance| !random.random_bool(chance)) {
+            continue;
+        }
         let count = spec.count.map_or(1, |count| count.draw(random));
         plan.extend((0..count).map(|_| spec.draw(random)));
     }

@@ -39,6 +39,15 @@ pub enum WorldEvent {
     Finished,
     /// Every workload has returned and had time to clean up. Servers now list their watches.
     AtRest,
+    /// The code under test left a remark for whoever reads the trace.
+    Note(String),
+    /// A check outside the built-in ones failed.
+    Broke {
+        /// What was promised.
+        property: String,
+        /// What happened instead.
+        message: String,
+    },
 }
 
 impl fmt::Display for WorldEvent {
@@ -57,6 +66,8 @@ impl fmt::Display for WorldEvent {
             Self::Healed => formatter.write_str("all faults are healed"),
             Self::Finished => formatter.write_str("finished its work"),
             Self::AtRest => formatter.write_str("everything is at rest"),
+            Self::Note(text) => formatter.write_str(text),
+            Self::Broke { property, message } => write!(formatter, "BROKE {property}: {message}"),
         }
     }
 }

@@ -25,4 +25,4 @@ mod world;
 pub use costs::Costs;
 pub use run::{Breakdown, Outcome, Setup, run};
 pub use tally::{Tally, Traffic};
-pub use world::{Boot, World};
+pub use world::{Cast, World};

@@ -14,15 +14,13 @@ use zksim_faults::Fault;
 use zksim_history::{NodeId, Record, Time};
 
 use crate::state::{Shared, State};
-use crate::{Boot, Costs, Tally, World, panics};
+use crate::{Cast, Costs, Tally, World, panics};
 
 /// A run whose tasks do not yield for this much real time is given up.
 const BLOCKED_AFTER: Duration = Duration::from_secs(20);
 
 /// What a run is made from.
 pub struct Setup {
-    /// Decides every latency, scheduling choice and random draw.
-    pub seed: u64,
     /// How many servers.
     pub servers: u8,
     /// How many clients.
@@ -53,21 +51,20 @@ pub enum Breakdown {
 
 /// How a run went.
 #[derive(Debug)]
-pub struct Outcome<T> {
-    /// What the script returned.
-    pub result: Result<T, Breakdown>,
+pub struct Outcome {
+    /// Why it ended before its script did, if it did.
+    pub breakdown: Option<Breakdown>,
     /// When it ended, in simulated time.
     pub ended: Time,
     /// Its totals.
     pub tally: Tally,
 }
 
-/// Starts every process, and runs the world for as long as `script` does.
-pub fn run<T: Send + 'static>(
-    setup: Setup,
-    boot: impl Boot,
-    script: impl AsyncFnOnce(&World) -> T + Send + 'static,
-) -> Outcome<T> {
+/// Starts the processes that `prepare` describes, and runs them for as long as their script does.
+///
+/// `seed` decides every latency, scheduling choice and random draw. `prepare` runs inside the
+/// simulation, so that whatever it makes follows from the seed too.
+pub fn run<C: Cast>(seed: u64, prepare: impl FnOnce() -> (Setup, C) + Send + 'static) -> Outcome {
     let polls = Arc::new(AtomicU64::new(0));
     let (finish, finished) = mpsc::sync_channel(1);
     let counter = polls.clone();
@@ -75,10 +72,12 @@ pub fn run<T: Send + 'static>(
     let thread = std::thread::spawn(move || {
         panics::capture_on_this_thread();
         let outcome = panics::catch(|| {
-            let runtime = Runtime::with_seed_and_config(setup.seed, madsim::Config::default());
+            let runtime = Runtime::with_seed_and_config(seed, madsim::Config::default());
             runtime.block_on(async {
-                let world = World(Arc::new(Shared { state: Mutex::new(State::new(setup)), polls: counter }));
-                conduct(&world, boot, script).await
+                let (setup, cast) = prepare();
+                let world =
+                    World(Arc::new(Shared { state: Mutex::new(State::new(seed, setup)), polls: counter }));
+                conduct(&world, &cast).await
             })
         });
         _ = finish.send(outcome);
@@ -97,14 +96,14 @@ pub fn run<T: Send + 'static>(
             Err(_) => break Breakdown::Blocked,
         }
     };
-    Outcome { result: Err(breakdown), ended: Time::ZERO, tally: Tally::default() }
+    Outcome { breakdown: Some(breakdown), ended: Time::ZERO, tally: Tally::default() }
 }
 
-async fn conduct<T>(world: &World, boot: impl Boot, script: impl AsyncFnOnce(&World) -> T) -> Outcome<T> {
+async fn conduct(world: &World, cast: &impl Cast) -> Outcome {
     world.start_processes();
-    let mut script = pin!(script(world));
+    let mut script = pin!(cast.script(world));
     let result = poll_fn(|context| {
-        world.supervise(&boot, context);
+        world.supervise(cast, context);
         let breakdown = world.0.state.lock().breakdown.take();
         breakdown
             .map_or_else(|| script.as_mut().poll(context).map(Ok), |breakdown| Poll::Ready(Err(breakdown)))
@@ -112,5 +111,5 @@ async fn conduct<T>(world: &World, boot: impl Boot, script: impl AsyncFnOnce(&Wo
     .await;
     let (ended, tally) = (world.now(), std::mem::take(&mut world.0.state.lock().tally));
     world.tear_down().await;
-    Outcome { result, ended, tally }
+    Outcome { breakdown: result.err(), ended, tally }
 }

@@ -53,15 +53,15 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub fn new(setup: Setup) -> Self {
+    pub fn new(seed: u64, setup: Setup) -> Self {
         let director = Director::new(setup.plan, setup.servers, setup.clients);
         let nodes = director.roster().servers().chain(director.roster().clients());
         Self {
-            seed: setup.seed,
+            seed,
             costs: setup.costs,
             timers: Timers::new(),
             servers: setup.servers.into(),
-            processes: nodes.map(|node| Process::new(node, setup.seed)).collect(),
+            processes: nodes.map(|node| Process::new(node, seed)).collect(),
             sockets: Sockets::default(),
             links: Links::default(),
             director,

@@ -13,8 +13,11 @@ use crate::alarm::Alarm;
 use crate::host::SimHost;
 use crate::state::{Chore, Shared};
 
-/// What the processes of a world are. Server N is reached at `server-N:PORT`.
-pub trait Boot: Send + 'static {
+/// What the processes of a world are, and what is done around them. Server N is reached at `server-N:PORT`.
+pub trait Cast {
+    /// Takes the run through its phases. The run ends when this returns.
+    fn script(&self, world: &World) -> impl Future<Output = ()>;
+
     /// One life of a process. If this future returns, the process has exited.
     fn boot(&self, node: NodeId, env: Env) -> BoxFuture<()>;
 
@@ -93,7 +96,7 @@ impl World {
     }
 
     /// Strikes the faults that are due by the clock, and does the chores.
-    pub(crate) fn supervise(&self, boot: &impl Boot, context: &Context<'_>) {
+    pub(crate) fn supervise(&self, cast: &impl Cast, context: &Context<'_>) {
         let mut state = self.0.state.lock();
         let now = state.timers.now();
         state.supervisor.attend(now, context.waker());
@@ -104,7 +107,7 @@ impl World {
                 Chore::Boot(life) => {
                     let (node, host) = (node(&life), SimHost { shared: self.0.clone(), life });
                     drop(state);
-                    let main = boot.boot(node, Env::new(Arc::new(host.clone())));
+                    let main = cast.boot(node, Env::new(Arc::new(host.clone())));
                     host.clone().spawn(Box::pin(async move {
                         main.await;
                         if let Some(mut state) = host.lock_if_alive() {
@@ -118,7 +121,7 @@ impl World {
                 }
                 Chore::Expire(leader, session) => {
                     drop(state);
-                    boot.expire(leader, session);
+                    cast.expire(leader, session);
                 }
             }
             state = self.0.state.lock();
