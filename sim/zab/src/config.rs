@@ -13,7 +13,8 @@ pub struct Config {
     pub voters: Vec<ServerId>,
     /// ZooKeeper's `tickTime`. A leader pings twice a tick and counts its followers once.
     pub tick: Duration,
-    /// ZooKeeper's `initLimit`: ticks allowed from an election until serving.
+    /// ZooKeeper's `initLimit`: ticks allowed from an election until serving. Each chunk of a snapshot
+    /// renews them, so that no state is too large to send.
     pub init_limit: u32,
     /// ZooKeeper's `syncLimit`: ticks for which a peer may be silent, or a proposal unacknowledged.
     pub sync_limit: u32,

@@ -4,6 +4,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use zksim_wire::Zxid;
 
+use crate::DiskOp;
+
 /// Zxids are signed, so a higher epoch would sort before the first.
 pub(crate) const LAST_EPOCH: u32 = i32::MAX as u32;
 
@@ -47,6 +49,32 @@ impl Durable {
     /// Where the history ends.
     pub fn last_zxid(&self) -> Zxid {
         self.entries.last().map_or(self.snapshot, |entry| entry.zxid)
+    }
+
+    /// What a step leaves on disk once it is durable.
+    pub fn apply(&mut self, op: &DiskOp) {
+        match op {
+            DiskOp::Append(entries) => self.entries.extend_from_slice(entries),
+            DiskOp::Sync => {}
+            DiskOp::Truncate(last_kept) => self.entries.retain(|entry| entry.zxid <= *last_kept),
+            DiskOp::InstallSnapshot(snapshot) => (self.snapshot, self.entries) = (snapshot.zxid, Vec::new()),
+            DiskOp::StoreAcceptedEpoch(epoch) => self.epochs.accepted = *epoch,
+            DiskOp::StoreCurrentEpoch(epoch) => self.epochs.current = *epoch,
+        }
+    }
+
+    /// Everything that a crash during a step can leave on disk, from nothing done to all of it.
+    pub fn after_crash_during(&self, op: &DiskOp) -> Vec<Self> {
+        let mut finished = self.clone();
+        finished.apply(op);
+        let keeping =
+            |whole: &Self, count| Self { entries: whole.entries[..count].to_vec(), ..whole.clone() };
+        let (before, after) = (self.entries.len(), finished.entries.len());
+        match op {
+            DiskOp::Append(_) => (before..=after).map(|count| keeping(&finished, count)).collect(),
+            DiskOp::Truncate(_) => (after..=before).rev().map(|count| keeping(self, count)).collect(),
+            _ => vec![self.clone(), finished],
+        }
     }
 }
 

@@ -71,6 +71,7 @@ impl Follower {
         &mut self,
         message: Message,
         replica: &mut Replica,
+        now: Time,
         effects: &mut Effects,
     ) -> Outcome {
         match (message, &mut self.stage) {
@@ -86,6 +87,7 @@ impl Follower {
             }
             (Message::Chunk(chunk), Stage::Receiving { base: Base::Snapshot(snapshot), .. }) => {
                 snapshot.chunks.push(chunk);
+                self.init_deadline = now + replica.config.init_timeout();
                 self.send(Message::ChunkReceived, effects);
             }
             (Message::Entries(more), Stage::Receiving { entries, .. }) => entries.extend(more),

@@ -139,7 +139,12 @@ impl Leader {
                 }
                 learner.stage = Stage::Accepted { first_time, last_zxid };
             }
-            (Message::ChunkReceived, Some(learner)) => learner.handle_chunk_received(effects),
+            (Message::ChunkReceived, Some(learner)) => {
+                learner.handle_chunk_received(now, effects);
+                if self.phase != Phase::Broadcasting {
+                    self.deadline = now + replica.config.init_timeout();
+                }
+            }
             (Message::Ack(synced), Some(learner))
                 if synced <= self.sent && (learner.stage == Stage::Storing || learner.acked().is_some()) =>
             {

@@ -50,7 +50,8 @@ struct Unacked {
 pub(crate) struct Learner {
     pub id: ServerId,
     pub stage: Stage,
-    joined: Time,
+    /// When it joined, or last received a chunk.
+    progressed: Time,
     unacked: VecDeque<Unacked>,
     unacked_bytes: usize,
 }
@@ -60,7 +61,7 @@ impl Learner {
         Self {
             id,
             stage: Stage::Joined { accepted_epoch },
-            joined: now,
+            progressed: now,
             unacked: VecDeque::new(),
             unacked_bytes: 0,
         }
@@ -90,7 +91,7 @@ impl Learner {
     pub fn deadline(&self, config: &Config) -> Option<Time> {
         match self.stage {
             Stage::Serving { .. } => self.unacked.front().map(|oldest| oldest.sent + config.sync_timeout()),
-            _ => Some(self.joined + config.init_timeout()),
+            _ => Some(self.progressed + config.init_timeout()),
         }
     }
 
@@ -125,7 +126,8 @@ impl Learner {
         }
     }
 
-    pub fn handle_chunk_received(&mut self, effects: &mut Effects) {
+    pub fn handle_chunk_received(&mut self, now: Time, effects: &mut Effects) {
+        self.progressed = now;
         if let Stage::Snapshot { reading, unreceived } = self.stage {
             self.read_on(reading, unreceived.saturating_sub(1), effects);
         }

@@ -120,7 +120,7 @@ impl Zab {
                 outcome = leader.handle_message(from, message, replica, now, effects);
             }
             (message, State::Following(follower)) if follower.leader == from => {
-                outcome = follower.handle_message(message, replica, effects);
+                outcome = follower.handle_message(message, replica, now, effects);
             }
             // The sender finished the election first.
             (Message::Join { accepted_epoch }, State::Draining | State::Looking) => {
