@@ -2,6 +2,7 @@
 
 mod judge;
 mod properties;
+pub mod reference;
 
 pub use judge::{
     Bounds, Judge, JudgeConfig, Judgement, Probe, Property, Status, UnknownProperty, Verdict, Violation,

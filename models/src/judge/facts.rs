@@ -1,10 +1,11 @@
 //! What several checkers need to know, gathered once. Nothing here passes judgement.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use zksim_history::{
-    Access, Applied, AttemptId, Cause, Change, ClientEvent, Event, NodeId, RecipeEvent, Record, ServerEvent,
-    Time, WorldEvent,
+    Access, Applied, AttemptId, Cause, Change, ClientEvent, Event, NodeId, RecipeEvent, Record, Role,
+    ServerEvent, Time, WorldEvent,
 };
 use zksim_wire::{Path, SessionId, Zxid};
 
@@ -47,6 +48,16 @@ pub(crate) struct Ephemeral {
 pub(crate) struct Facts {
     /// The latest transaction that any replica has applied.
     pub committed: Zxid,
+    /// How far each replica has applied.
+    pub applied: BTreeMap<NodeId, Zxid>,
+    /// The sessions that have opened and not ended, with their timeouts.
+    pub sessions: BTreeMap<SessionId, Duration>,
+    /// Whether a fault has begun since the last healing.
+    pub is_troubled: bool,
+    /// When faults were last healed, if there have been any.
+    pub healed: Option<Time>,
+    /// When the latest leader took office, which restarts the clocks of sessions and of the reaper.
+    pub elected: Time,
     pub attempts: BTreeMap<Contender, Attempt>,
     /// Every lock that was ever asked for.
     pub locks: BTreeSet<Path>,
@@ -73,6 +84,20 @@ impl Facts {
         let Event::Recipe(event) = &record.event else { return None };
         let contender = (record.node, attempt_id(event)?);
         Some((contender, self.attempts.get(&contender)?, event))
+    }
+
+    /// Whether `bound` has passed, free of faults, since `since`.
+    pub fn is_overdue(&self, since: Time, bound: Duration, now: Time) -> bool {
+        !self.is_troubled && now > since.max(self.healed.unwrap_or_default()) + bound
+    }
+
+    /// Whether no fault can explain what happens at `now`: there has been none, or none for `bound`.
+    pub fn is_calm(&self, bound: Duration, now: Time) -> bool {
+        !self.is_troubled && self.healed.is_none_or(|healed| now > healed + bound)
+    }
+
+    pub fn applied_by(&self, server: NodeId) -> Zxid {
+        self.applied.get(&server).copied().unwrap_or_default()
     }
 
     pub fn attempts_of(&self, node: NodeId) -> impl Iterator<Item = (&Contender, &Attempt)> {
@@ -110,6 +135,10 @@ impl Facts {
             Event::Server(ServerEvent::Expiring { session, forced: true }) => {
                 self.forced.insert(*session);
             }
+            Event::World(WorldEvent::FaultBegan { .. }) => self.is_troubled = true,
+            Event::World(WorldEvent::Healed) if self.is_troubled => {
+                (self.is_troubled, self.healed) = (false, Some(record.time));
+            }
             _ => {}
         }
     }
@@ -127,11 +156,17 @@ impl Facts {
                 self.attempts.retain(|(node, _), _| *node != record.node);
                 self.users.retain(|_, user| *user != record.node);
             }
-            _ => {
-                if let Some(applied) = self.commit_in(record) {
+            Event::Server(ServerEvent::Became(Role::Leading { .. })) => self.elected = record.time,
+            Event::Server(ServerEvent::Restored { zxid, .. }) => {
+                self.applied.insert(record.node, *zxid);
+            }
+            Event::Server(ServerEvent::Applied(applied)) => {
+                self.applied.insert(record.node, applied.zxid);
+                if applied.zxid > self.committed {
                     self.note_commit(applied);
                 }
             }
+            _ => {}
         }
     }
 
@@ -163,6 +198,9 @@ impl Facts {
         if let Cause::Expiry { session, forced: true } = applied.cause {
             self.forced.insert(session);
         }
+        if let Cause::OpenSession { session, timeout } = applied.cause {
+            self.sessions.insert(session, timeout);
+        }
         for change in &applied.changes {
             match change {
                 Change::Created { path, owner } if *owner != SessionId::NONE => {
@@ -175,6 +213,9 @@ impl Facts {
                     {
                         self.taken.insert((path.clone(), czxid));
                     }
+                }
+                Change::SessionEnded { session } => {
+                    self.sessions.remove(session);
                 }
                 _ => {}
             }

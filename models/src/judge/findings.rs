@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use zksim_history::{NodeId, Time};
 use zksim_wire::Path;
 
-use super::{JudgeConfig, Probe, Property};
+use super::{Bounds, JudgeConfig, Probe, Property};
 
 /// One cause tends to break a property again and again, and the first times say the most.
 const KEPT_PER_PROPERTY: u64 = 3;
@@ -88,6 +88,7 @@ impl Judgement {
 #[derive(Debug)]
 pub(crate) struct Findings {
     pub config: JudgeConfig,
+    pub bounds: Bounds,
     /// The time of the record being judged.
     pub now: Time,
     pub violations: Vec<Violation>,
@@ -101,6 +102,7 @@ pub(crate) struct Findings {
 impl Findings {
     pub fn new(config: JudgeConfig) -> Self {
         Self {
+            bounds: config.bounds(),
             config,
             now: Time::ZERO,
             violations: Vec::new(),

@@ -1,10 +1,28 @@
-//! One checker for each property. Each is a fold over records that reports to [`Findings`](crate::judge::Findings).
+//! One checker for each property. Each is a fold over records.
 
+mod agreement;
+mod durability;
+mod ephemeral_cleanup;
 mod fencing;
 mod fifo;
 mod grant_order;
+mod linearizable_writes;
+mod loss_notice;
 mod mutual_exclusion;
+mod progress;
+mod reaping;
+mod session_safety;
+mod watches;
 
+pub(crate) use agreement::Agreement;
+pub(crate) use durability::Durability;
+pub(crate) use ephemeral_cleanup::EphemeralCleanup;
 pub(crate) use fencing::Fencing;
 pub(crate) use fifo::Fifo;
+pub(crate) use linearizable_writes::LinearizableWrites;
+pub(crate) use loss_notice::LossNotice;
 pub(crate) use mutual_exclusion::MutualExclusion;
+pub(crate) use progress::Progress;
+pub(crate) use reaping::Reaping;
+pub(crate) use session_safety::SessionSafety;
+pub(crate) use watches::Watches;
