@@ -58,7 +58,10 @@ impl Alarm {
 
     /// Deadlines mostly move later, so an early timer is left to ring in vain and not set again each time.
     pub(super) fn poll(&mut self, context: &mut Context<'_>, deadline: Time) -> Poll<()> {
-        while deadline != Time::NEVER {
+        if deadline == Time::NEVER {
+            return Poll::Pending;
+        }
+        loop {
             match &mut self.armed {
                 Some((rings, sleep)) if *rings <= deadline => {
                     ready!(sleep.as_mut().poll(context));
@@ -70,6 +73,5 @@ impl Alarm {
                 _ => self.armed = Some((deadline, Box::pin(self.clock.sleep_until(deadline)))),
             }
         }
-        Poll::Pending
     }
 }

@@ -1,0 +1,125 @@
+//! `interop`: our server under real clients, and our client on Apache ZooKeeper.
+
+mod real_clients;
+
+use std::pin::Pin;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::peers::{Ensemble, Layout, Peers, Server};
+
+/// One named check. It prints what it saw, and fails with what was wrong.
+struct Case {
+    name: &'static str,
+    claim: &'static str,
+    run: for<'a> fn(&'a Setting) -> Pin<Box<dyn Future<Output = Result<()>> + 'a>>,
+}
+
+macro_rules! cases {
+    ($($name:literal => $run:path, $claim:literal;)*) => {
+        const CASES: &[Case] = &[$(Case { name: $name, claim: $claim, run: |setting| Box::pin($run(setting)) }),*];
+    };
+}
+
+cases! {
+    "curator" => real_clients::curator, "Curator's recipes work while the leader is killed";
+    "kazoo" => real_clients::kazoo, "kazoo's recipes work while the leader is killed";
+    "zkcli" => real_clients::zkcli, "zkCli's commands and watches work across a leader's death";
+}
+
+/// No case comes near this unless it hangs.
+const CASE_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+/// What a case runs with.
+struct Setting {
+    peers: Peers,
+    long: bool,
+}
+
+impl Setting {
+    /// How many rounds to run: few, or with `--long` many.
+    fn rounds(&self, few: usize, many: usize) -> usize {
+        if self.long { many } else { few }
+    }
+
+    /// Starts an ensemble, runs `check` on it, and prints what that says it saw.
+    async fn on(
+        &self,
+        layout: Layout,
+        check: impl AsyncFnOnce(&mut Ensemble) -> Result<String>,
+    ) -> Result<()> {
+        let mut ensemble = layout.start(&self.peers).await?;
+        let seen = check(&mut ensemble).await.map_err(|error| anyhow!("{error:#}\n  {}", ensemble.logs()))?;
+        println!("  {layout}: {seen}");
+        Ok(())
+    }
+
+    /// Runs `check` on one and on three of our servers. With `--long`, Apache's go first as a control.
+    async fn on_each_size(&self, check: impl AsyncFn(&mut Ensemble) -> Result<String>) -> Result<()> {
+        for server in self.long.then_some(Server::Apache).into_iter().chain([Server::Zksim]) {
+            for nodes in [1, 3] {
+                self.on(Layout::new(server, nodes), &check).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Test against Apache ZooKeeper, Curator, kazoo and other real peers (needs the checkout)
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The cases to run [default: all]
+    #[arg(value_name = "NAME", value_parser = case_names())]
+    names: Vec<String>,
+    /// Run many more rounds, and the real clients on Apache ZooKeeper too, as a control
+    #[arg(long)]
+    long: bool,
+}
+
+fn case_names() -> clap::builder::PossibleValuesParser {
+    CASES.iter().map(|case| clap::builder::PossibleValue::new(case.name).help(case.claim)).into()
+}
+
+/// Runs the cases that were asked for, each even if an earlier one failed.
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let setting = Setting { peers: Peers::find()?, long: arguments.long };
+    let is_chosen =
+        |case: &&Case| arguments.names.is_empty() || arguments.names.contains(&case.name.to_owned());
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let mut terminate = signal(SignalKind::terminate())?;
+        // Dropping the running case kills the processes that it started.
+        tokio::select! {
+            biased;
+            _ = tokio::signal::ctrl_c() => bail!("interrupted"),
+            _ = terminate.recv() => bail!("terminated"),
+            code = run_cases(CASES.iter().filter(is_chosen), &setting) => Ok(code),
+        }
+    })
+}
+
+async fn run_cases(cases: impl Iterator<Item = &Case>, setting: &Setting) -> ExitCode {
+    let (mut passed, mut failed) = (0, Vec::new());
+    for case in cases {
+        println!("{}: {}", case.name, case.claim);
+        let start = Instant::now();
+        match tokio::time::timeout(CASE_LIMIT, (case.run)(setting)).await.context("the case hung").flatten() {
+            Ok(()) => {
+                println!("  ok in {:.1} s", start.elapsed().as_secs_f64());
+                passed += 1;
+            }
+            Err(error) => {
+                println!("  FAILED: {error:#}");
+                failed.push(case.name);
+            }
+        }
+    }
+    if failed.is_empty() {
+        println!("{passed} passed");
+        return ExitCode::SUCCESS;
+    }
+    println!("{passed} passed, {} FAILED: {}", failed.len(), failed.join(", "));
+    ExitCode::FAILURE
+}
