@@ -1,0 +1,114 @@
+//! Reading the folder back after a stop, a crash or a power loss.
+
+use std::iter;
+use std::path::Path;
+
+use bytes::Bytes;
+use zksim_host::DiskStep;
+use zksim_store::Store;
+use zksim_wire::Zxid;
+use zksim_zab::{Durable, Entry, Epochs};
+
+use super::folder::{self, EPOCHS_FILE, FORMAT, FORMAT_FILE, Folder, LOG_PREFIX, SNAPSHOT_PREFIX};
+use super::writer::{Tail, Writer, log_from};
+use super::{StorageError, frame, record, snapshot_file};
+use crate::ServerConfig;
+
+/// What a server starts from. All of it is synced.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recovered {
+    /// The newest snapshot, or a new tree.
+    pub store: Store,
+    /// The epochs, and the log after that state.
+    pub durable: Durable,
+}
+
+/// Changes no file until everything has been read and found sound.
+pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, Recovered), StorageError> {
+    let names = folder.disk.list(&folder.data).await?;
+    let has = |wanted: &str| names.iter().any(|name| name == wanted);
+    let (format_file, epochs_file) = (folder.file(FORMAT_FILE), folder.file(EPOCHS_FILE));
+    if has(FORMAT_FILE) {
+        check_format(&format_file, &folder.read_whole(&format_file).await?)?;
+    }
+    let mut durable = Durable::default();
+    if has(EPOCHS_FILE) {
+        durable.epochs = decode_epochs(&epochs_file, &folder.read_whole(&epochs_file).await?)?;
+    }
+
+    // An older snapshot is no fall-back: a server that doubts its disk stops, and says why.
+    let snapshots = folder::numbers(SNAPSHOT_PREFIX, &names);
+    let store = match snapshots.last() {
+        Some(&zxid) => snapshot_file::read(folder, zxid).await?,
+        None => Store::new(config.first_sequence),
+    };
+    durable.snapshot = store.zxid();
+
+    let logs = folder::numbers(LOG_PREFIX, &folder.disk.list(&folder.logs).await?);
+    let is_new = logs.is_empty() && snapshots.is_empty() && !has(FORMAT_FILE) && !has(EPOCHS_FILE);
+    let first = log_from(&logs, durable.snapshot).or(is_new.then_some(Zxid::ZERO)).ok_or_else(|| {
+        let reason = format!("the log after {} is missing, or a later snapshot is", durable.snapshot);
+        StorageError::damaged(&folder.logs, reason)
+    })?;
+    let mut tail = Tail { file: folder.log(first), length: 0, zxid: first };
+    for &previous in logs.range(first..) {
+        if previous != tail.zxid {
+            let reason = format!("it ends at {}, but the next log file follows {previous}", tail.zxid);
+            return Err(StorageError::damaged(&tail.file, reason));
+        }
+        tail = Tail { file: folder.log(previous), length: 0, zxid: previous };
+        let bytes = folder.read_whole(&tail.file).await?;
+        replay(&bytes, &mut tail, &mut durable)?;
+    }
+    if durable.last_zxid().epoch() > durable.epochs.accepted {
+        let reason = format!("it is missing or old: the history reaches {}", durable.last_zxid());
+        return Err(StorageError::damaged(&epochs_file, reason));
+    }
+
+    // After a kill, what was just read may be only in the page cache.
+    let mut steps =
+        vec![DiskStep::SyncFolder(folder.data.clone()), DiskStep::SyncFolder(folder.logs.clone())];
+    let (log_file_bytes, epochs) = (config.log_file_bytes, durable.epochs);
+    let mut writer = Writer { folder: folder.clone(), log_file_bytes, epochs, snapshots, logs, tail };
+    // A log that ends before the snapshot is the stale one that a leader's snapshot replaced.
+    if is_new || writer.last_zxid() < durable.snapshot {
+        steps.extend(writer.roll(durable.snapshot));
+    }
+    steps.extend(writer.tail.cut());
+    let unfinished = names.iter().filter(|name| folder::is_unfinished(name));
+    steps.extend(unfinished.map(|name| DiskStep::Remove(folder.file(name))));
+    folder.run(steps).await?;
+    if !has(FORMAT_FILE) {
+        folder.replace(format_file, iter::once(format!("{FORMAT}\n").into())).await?;
+    }
+    Ok((writer, Recovered { store, durable }))
+}
+
+fn check_format(file: &Path, bytes: &[u8]) -> Result<(), StorageError> {
+    match String::from_utf8_lossy(bytes).trim().parse() {
+        Ok(FORMAT) => Ok(()),
+        Ok(found) if found > FORMAT => Err(StorageError::NewerFormat { file: file.to_owned(), found }),
+        _ => Err(StorageError::damaged(file, "it does not hold a format version")),
+    }
+}
+
+fn decode_epochs(file: &Path, bytes: &[u8]) -> Result<Epochs, StorageError> {
+    let epochs = frame::decode(bytes).and_then(|body| postcard::from_bytes(body).ok());
+    epochs.ok_or_else(|| StorageError::damaged(file, "it fails its checksum"))
+}
+
+/// Moves `tail` to the end of its file's sound records, and keeps those that follow the snapshot.
+fn replay(bytes: &[u8], tail: &mut Tail, durable: &mut Durable) -> Result<(), StorageError> {
+    for record in record::scan(bytes).map_err(|damage| StorageError::damaged(&tail.file, damage))? {
+        if record.zxid <= tail.zxid {
+            return Err(StorageError::damaged(&tail.file, format!("{} follows {}", record.zxid, tail.zxid)));
+        }
+        (tail.zxid, tail.length) = (record.zxid, record.end as u64);
+        if record.zxid > durable.snapshot {
+            durable
+                .entries
+                .push(Entry { zxid: record.zxid, payload: Bytes::copy_from_slice(record.payload) });
+        }
+    }
+    Ok(())
+}
