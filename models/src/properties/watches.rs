@@ -25,6 +25,8 @@ struct Connection {
     /// The changes through this one have been put to the table.
     position: Zxid,
     owed: VecDeque<Owed>,
+    /// Events taken for optional ones since the last reply. Each may instead have been a later twin.
+    ambiguous: Vec<WatchEvent>,
     /// The unanswered requests that concern watches.
     asked: VecDeque<(Xid, Request)>,
     /// Events that came while a setWatches was unanswered. Only its reply says what they were due to.
@@ -69,7 +71,8 @@ impl Watches {
     pub fn is_settled(&self, tree: &Tree) -> bool {
         self.connections.values().filter(|connection| connection.is_open).all(|connection| {
             let mut table = connection.table.clone();
-            let mut is_owed = connection.owed.iter().any(|owed| !owed.is_optional);
+            let is_required = |owed: &Owed| owed.is_required(&connection.ambiguous);
+            let mut is_owed = connection.owed.iter().any(is_required);
             for touch in tree.touches_after(connection.position).take_while(|_| !connection.table.is_empty())
             {
                 table.fire(&touch.change, |_| is_owed |= !touch.is_private);
@@ -137,6 +140,12 @@ impl Watches {
     }
 }
 
+impl Owed {
+    fn is_required(&self, ambiguous: &[WatchEvent]) -> bool {
+        !self.is_optional && !ambiguous.contains(&self.event)
+    }
+}
+
 impl Connection {
     /// Puts later changes to the table, through `limit` or until `is_enough`, a whole transaction at a time.
     fn advance(&mut self, tree: &Tree, limit: Zxid, is_enough: impl Fn(&VecDeque<Owed>) -> bool) {
@@ -156,7 +165,8 @@ impl Connection {
         self.advance(tree, zxid, |_| false);
         self.position = self.position.max(zxid);
         let due = self.owed.partition_point(|owed| owed.zxid <= zxid);
-        self.owed.drain(..due).find(|owed| !owed.is_optional)
+        let ambiguous = std::mem::take(&mut self.ambiguous);
+        self.owed.drain(..due).find(|owed| owed.is_required(&ambiguous))
     }
 
     fn take_event(&mut self, event: &WatchEvent, tree: &Tree) -> Result<(), String> {
@@ -164,8 +174,13 @@ impl Connection {
         let WatchEvent { kind, path } = event;
         let place = self.owed.iter().position(|owed| owed.event == *event);
         let taken = place.and_then(|place| self.owed.remove(place));
-        let zxid = taken.ok_or_else(|| format!("got {kind:?} {path}, which no watch of its was owed"))?.zxid;
-        match self.owed.iter().find(|owed| owed.zxid < zxid && !owed.is_optional) {
+        let Owed { zxid, is_optional, .. } =
+            taken.ok_or_else(|| format!("got {kind:?} {path}, which no watch of its was owed"))?;
+        if is_optional && !self.ambiguous.contains(event) {
+            self.ambiguous.push(event.clone());
+        }
+        let earlier = self.owed.partition_point(|owed| owed.zxid < zxid);
+        match self.owed.drain(..earlier).find(|owed| owed.is_required(&self.ambiguous)) {
             Some(Owed { event: skipped, .. }) => {
                 Err(format!("got {kind:?} {path} ahead of the earlier {:?} {}", skipped.kind, skipped.path))
             }
@@ -214,8 +229,9 @@ impl Connection {
         findings: &mut Findings,
     ) -> Result<(), String> {
         // A client that names a later state than it has accounted for would skip the changes between.
-        // Only a recursive watch, by replacing a child watch, makes that happen to an honest one.
-        if watches.recursive.is_empty() {
+        // An honest one may, if an event was withheld or a recursive watch replaced its child watch.
+        let mut between = tree.touches_after(self.carried).take_while(|touch| touch.zxid <= watches.since);
+        if watches.recursive.is_empty() && !between.any(|touch| touch.is_private) {
             watches.since = watches.since.min(self.carried);
         }
         let Some(view) = tree.at(zxid) else {

@@ -23,7 +23,8 @@ const ANN: &str = "ann:7RJfAeIvrl4zdj6sS2fXrQHDvHM=";
 pub fn random_request<R: Rng + ?Sized>(rng: &mut R, root: &str) -> Request {
     let mut draw = Draw { rng, root };
     match draw.rng.random_range(0..100) {
-        0..42 => draw.write(),
+        0..41 => draw.write(),
+        41 => Request::Create(draw.create_with_the_wrong_opcode()),
         42..50 => Request::Multi(draw.several(Draw::part_of_multi)),
         50..54 => Request::SetAcl { path: draw.path(), acl: draw.acl(2), version: draw.version() },
         54..70 => draw.read(true),
@@ -144,9 +145,17 @@ impl<R: Rng + ?Sized> Draw<'_, R> {
             34..37 => (ttl, Ttl.code()),
             37 => (ttl, TtlSequential.code()),
             38 => (CreateForm::Ttl(self.one_of(&[0, -1, 1 << 40])), Ttl.code()),
-            _ => self.one_of(&[(plain, 7), (plain, Ttl.code()), (ttl, Persistent.code())]),
+            _ => (plain, 7),
         };
         Create { form, path: self.path(), data: self.data(), acl: self.acl(6), flags }
+    }
+
+    /// Never part of a multi, where it makes ZooKeeper fail halfway without rolling back.
+    fn create_with_the_wrong_opcode(&mut self) -> Create {
+        let mismatches =
+            [(CreateForm::Plain, CreateMode::Ttl), (CreateForm::Ttl(500), CreateMode::Persistent)];
+        let (form, mode) = self.one_of(&mismatches);
+        Create { form, flags: mode.code(), ..self.create() }
     }
 
     fn write(&mut self) -> Request {

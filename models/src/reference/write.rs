@@ -60,6 +60,7 @@ impl Transaction<'_> {
             return Err(ErrorCode::SessionExpired);
         }
         match request {
+            Request::Multi(parts) if !parts.iter().all(fits_a_multi) => Err(ErrorCode::MarshallingError),
             Request::Multi(parts) => Ok(Response::Multi(self.multi(caller, parts))),
             Request::CloseSession => {
                 self.end_session(caller.session);
@@ -253,6 +254,15 @@ impl Transaction<'_> {
 
     fn permitted(&self, caller: &Caller, needed: Permissions, path: &str) -> Result<&Node, ErrorCode> {
         self.tree.latest().permitted(caller, needed, path)
+    }
+}
+
+fn fits_a_multi(part: &Request) -> bool {
+    match part {
+        Request::Create(create) => {
+            matches!(create.form, CreateForm::Ttl(_)) || !create.mode().is_some_and(|mode| mode.has_ttl())
+        }
+        _ => part.is_write(),
     }
 }
 

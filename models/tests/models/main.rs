@@ -1,0 +1,8 @@
+//! The checkers against good and bad histories, the store against the reference tree, and the models.
+
+mod grants;
+mod replicas;
+mod replies;
+mod sessions;
+mod stage;
+mod store;
