@@ -8,7 +8,7 @@ use bytes::Bytes;
 use zksim_history::Time;
 
 /// Names a connection within one [`Network`]. Numbers are never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct ConnectionId(pub u64);
 
 /// Names a listening socket within one [`Network`].
