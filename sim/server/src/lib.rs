@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | [`Service`] | Sessions, requests and watches over an abstract log | a model, or a `Replica` |
 //! | [`Replica`] | A `Service` on top of Zab | a model, or a `Server` |
-//! | `Server` | Sockets, files and clocks around a `Replica` | any [`Env`](zksim_host::Env) |
+//! | [`Server`] | Sockets, files and clocks around a `Replica` | any [`Env`](zksim_host::Env) |
 //!
 //! The first two are plain state machines: they do no I/O, read no clock and draw no randomness.
 //!
@@ -13,13 +13,16 @@
 //! the leader pings it. A server that stops serving closes every connection.
 
 mod config;
-mod storage;
-
-pub use storage::{Done, Recovered, Storage, StorageError};
 mod replica;
+mod server;
 mod service;
+mod shell;
+mod storage;
 mod turn;
 
+pub use config::ServerConfig;
 pub use replica::{Replica, Timer};
+pub use server::{Server, ServerError, ServerHandle, Status, Stopped};
 pub use service::{Answer, Proposal, Question, Service, ServiceTimer};
+pub use storage::{Done, Recovered, Storage, StorageError};
 pub use turn::{ToClient, ToHost, ToLog, Turn};

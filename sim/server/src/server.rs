@@ -70,7 +70,8 @@ impl Server {
             return Err(ServerError::NotAMember { id: config.id });
         }
         let observer = env.clone();
-        let report = move |error: &ServerError| observer.observe(ServerEvent::Halted { reason: error.to_string() });
+        let report =
+            move |error: &ServerError| observer.observe(ServerEvent::Halted { reason: error.to_string() });
         let shell = Shell::open(env.clone(), config).await.inspect_err(&report)?;
         let client_address = shell.client_address;
         let (commands, mut inbox) = mpsc::unbounded_channel();
@@ -101,7 +102,9 @@ pub struct ServerHandle(mpsc::UnboundedSender<Command>);
 impl ServerHandle {
     /// Proposes to end a session before its time. False unless this server leads and the session is alive.
     pub fn expire_session(&self, session: SessionId) -> impl Future<Output = Result<bool, Stopped>> + use<> {
-        self.run(move |replica, turn| replica.with_service(turn, |service, turn| service.force_expiry(session, turn)))
+        self.run(move |replica, turn| {
+            replica.with_service(turn, |service, turn| service.force_expiry(session, turn))
+        })
     }
 
     /// Proposes to remove the emptied containers and lapsed TTL nodes. False unless this server leads.

@@ -71,7 +71,8 @@ impl Shell {
         let zab = config.zab();
         let others = config.peers.clone().into_iter().filter(|&(peer, _)| peer != config.id);
         let links = Links::new(&zab, others);
-        let clients = Clients::new(config.max_client_connections, LONGEST_HANDSHAKE.min(config.session_timeouts().1));
+        let clients =
+            Clients::new(config.max_client_connections, LONGEST_HANDSHAKE.min(config.session_timeouts().1));
         let mut turn = Turn::new(env.events());
         let started = env.now();
         (turn.now, turn.wall_millis) = (started, env.wall_millis());
@@ -99,8 +100,9 @@ impl Shell {
         self.flush();
         std::future::poll_fn(|context| {
             for _ in 0..ROUNDS_PER_POLL {
-                let had_input =
-                    self.take_disk_work(context) | self.take_commands(commands, context) | self.take_traffic(context);
+                let had_input = self.take_disk_work(context)
+                    | self.take_commands(commands, context)
+                    | self.take_traffic(context);
                 if let Some(outcome) = self.outcome.take() {
                     return Poll::Ready(outcome);
                 }
@@ -133,7 +135,11 @@ impl Shell {
         true
     }
 
-    fn take_commands(&mut self, commands: &mut mpsc::UnboundedReceiver<Command>, context: &mut Context<'_>) -> bool {
+    fn take_commands(
+        &mut self,
+        commands: &mut mpsc::UnboundedReceiver<Command>,
+        context: &mut Context<'_>,
+    ) -> bool {
         if self.outcome.is_some() {
             return false;
         }
@@ -154,7 +160,8 @@ impl Shell {
             self.serve(connection);
             had_input = true;
         }
-        let deadline = self.replica.next_deadline().min(self.links.next_deadline()).min(self.clients.next_deadline());
+        let deadline =
+            self.replica.next_deadline().min(self.links.next_deadline()).min(self.clients.next_deadline());
         for _ in 0..EVENTS_PER_ROUND {
             if self.outcome.is_some() {
                 break;
@@ -225,14 +232,20 @@ impl Shell {
                 Input::Request(xid, request) => {
                     self.with_service(|service, turn| service.handle_request(connection, xid, request, turn));
                 }
-                Input::Malformed(xid) => self.with_service(|service, turn| service.handle_malformed(connection, xid, turn)),
+                Input::Malformed(xid) => {
+                    self.with_service(|service, turn| service.handle_malformed(connection, xid, turn))
+                }
                 Input::Connect(address, request) => {
                     let password = self.new_password();
-                    self.with_service(|service, turn| service.handle_connect(connection, address, &request, password, turn));
+                    self.with_service(|service, turn| {
+                        service.handle_connect(connection, address, &request, password, turn)
+                    });
                 }
                 Input::Word(word) => {
-                    let (config, address, uptime) = (&self.config, self.client_address, self.turn.now - self.started);
-                    let subject = Subject { config, address, replica: &self.replica, clients: &self.clients, uptime };
+                    let (config, address, uptime) =
+                        (&self.config, self.client_address, self.turn.now - self.started);
+                    let subject =
+                        Subject { config, address, replica: &self.replica, clients: &self.clients, uptime };
                     self.clients.answer_word(connection, subject.answer(word), &mut *self.network);
                 }
                 Input::UnknownOpCode(xid) => {

@@ -120,7 +120,11 @@ impl Client {
         };
         self.last_heard = now;
         self.received += 1;
-        Some(if self.stage == Stage::New { self.read_handshake(frame) } else { self.read_request(frame, now) })
+        Some(if self.stage == Stage::New {
+            self.read_handshake(frame)
+        } else {
+            self.read_request(frame, now)
+        })
     }
 
     /// Notes that the oldest request has been answered, and returns when it arrived.
@@ -134,7 +138,8 @@ impl Client {
     fn read_handshake(&mut self, frame: Bytes) -> Input {
         self.stage = Stage::Waiting;
         self.socket.frames.set_limit(MAX_REQUEST_LEN);
-        ConnectRequest::decode(frame).map_or_else(Input::Garbage, |request| Input::Connect(self.address.ip(), request))
+        ConnectRequest::decode(frame)
+            .map_or_else(Input::Garbage, |request| Input::Connect(self.address.ip(), request))
     }
 
     fn read_request(&mut self, frame: Bytes, now: Time) -> Input {

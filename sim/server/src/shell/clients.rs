@@ -81,7 +81,13 @@ impl Clients {
         self.next_sweep = if self.clients.is_empty() { Time::NEVER } else { now + self.handshake_timeout };
     }
 
-    pub fn handle_accepted(&mut self, connection: ConnectionId, address: SocketAddr, now: Time, network: &mut dyn Network) {
+    pub fn handle_accepted(
+        &mut self,
+        connection: ConnectionId,
+        address: SocketAddr,
+        now: Time,
+        network: &mut dyn Network,
+    ) {
         let from_host = self.per_host.entry(address.ip()).or_default();
         if self.max_per_host != 0 && *from_host >= self.max_per_host {
             tracing::warn!(%address, "refused a connection: its host has maxClientCnxns={from_host} already");
@@ -97,7 +103,12 @@ impl Clients {
     }
 
     /// The next thing that a client sent, unless it must wait.
-    pub fn next_input(&mut self, connection: ConnectionId, now: Time, network: &mut dyn Network) -> Option<Input> {
+    pub fn next_input(
+        &mut self,
+        connection: ConnectionId,
+        now: Time,
+        network: &mut dyn Network,
+    ) -> Option<Input> {
         let client = self.clients.get_mut(&connection)?;
         let input = client.next_input(now);
         if input.is_some() {

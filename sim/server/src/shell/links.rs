@@ -94,7 +94,8 @@ impl Links {
         }
         for (&id, peer) in self.peers.iter_mut().filter(|(_, peer)| peer.dial_at <= now) {
             peer.dial_at = Time::NEVER;
-            self.greetings.insert(network.connect(&peer.address), Greeting::new(Some(id), now + self.patience));
+            self.greetings
+                .insert(network.connect(&peer.address), Greeting::new(Some(id), now + self.patience));
         }
     }
 
@@ -107,7 +108,9 @@ impl Links {
     }
 
     pub fn handle_connected(&mut self, connection: ConnectionId, network: &mut dyn Network) {
-        let Some(peer) = self.greetings.get(&connection).and_then(|greeting| greeting.dialled) else { return };
+        let Some(peer) = self.greetings.get(&connection).and_then(|greeting| greeting.dialled) else {
+            return;
+        };
         let hello = self.hello(self.id, peer);
         let socket = &mut self.greetings.get_mut(&connection).expect("it was just there").socket;
         put(&hello, socket);
@@ -115,7 +118,13 @@ impl Links {
     }
 
     /// Takes in bytes. Call [`Links::next_event`] until it has no more.
-    pub fn handle_received(&mut self, connection: ConnectionId, bytes: Bytes, now: Time, network: &mut dyn Network) {
+    pub fn handle_received(
+        &mut self,
+        connection: ConnectionId,
+        bytes: Bytes,
+        now: Time,
+        network: &mut dyn Network,
+    ) {
         if let Some((_, socket)) = self.link_mut(connection) {
             return socket.frames.push(bytes);
         }
@@ -128,9 +137,14 @@ impl Links {
             Err(_) => None,
         };
         match hello {
-            Some(hello) if self.expects(&hello, dialled) => self.establish(connection, hello.from, now, network),
+            Some(hello) if self.expects(&hello, dialled) => {
+                self.establish(connection, hello.from, now, network)
+            }
             _ => {
-                tracing::warn!(?hello, "refused a quorum connection that is not from a server of this ensemble");
+                tracing::warn!(
+                    ?hello,
+                    "refused a quorum connection that is not from a server of this ensemble"
+                );
                 self.close(connection, now, network);
             }
         }
@@ -141,9 +155,10 @@ impl Links {
         if let Some(change) = self.changes.pop_front() {
             return Some(change);
         }
-        let (peer, frame) = self.peers.iter_mut().find_map(|(&id, peer)| {
-            Some((id, peer.link.as_mut()?.1.frames.next_frame().transpose()?))
-        })?;
+        let (peer, frame) = self
+            .peers
+            .iter_mut()
+            .find_map(|(&id, peer)| Some((id, peer.link.as_mut()?.1.frames.next_frame().transpose()?)))?;
         match frame.ok().and_then(|frame| postcard::from_bytes(&frame).ok()) {
             Some(message) => Some(LinkEvent::Message(peer, message)),
             None => {
@@ -203,7 +218,8 @@ impl Links {
     }
 
     fn establish(&mut self, connection: ConnectionId, id: ServerId, now: Time, network: &mut dyn Network) {
-        let Greeting { mut socket, dialled, .. } = self.greetings.remove(&connection).expect("it was greeting");
+        let Greeting { mut socket, dialled, .. } =
+            self.greetings.remove(&connection).expect("it was greeting");
         socket.frames.set_limit(MAX_MESSAGE_LEN);
         if dialled.is_none() {
             put(&self.hello(self.id, id), &mut socket);
@@ -238,5 +254,7 @@ impl Greeting {
 }
 
 fn put(value: &impl Serialize, socket: &mut Socket) {
-    write_frame(socket.batch(), |out| _ = postcard::to_io(value, out.writer()).expect("memory takes any bytes"));
+    write_frame(socket.batch(), |out| {
+        _ = postcard::to_io(value, out.writer()).expect("memory takes any bytes")
+    });
 }

@@ -12,8 +12,8 @@ use crate::{Replica, ServerConfig};
 const VERSION: &str = concat!("3.8.0-zksim-", env!("CARGO_PKG_VERSION"));
 /// Every word of ZooKeeper's. Those that this server lacks are refused like any that is not enabled.
 const WORDS: [&str; 17] = [
-    "conf", "cons", "crst", "dirs", "dump", "envi", "gtmk", "hash", "isro", "mntr", "ruok", "srst", "srvr", "stat",
-    "wchc", "wchp", "wchs",
+    "conf", "cons", "crst", "dirs", "dump", "envi", "gtmk", "hash", "isro", "mntr", "ruok", "srst", "srvr",
+    "stat", "wchc", "wchp", "wchs",
 ];
 
 /// A word that stands where a connection's first length would.
@@ -72,7 +72,11 @@ impl Subject<'_> {
     fn latency(&self) -> (u128, String, u128) {
         let traffic = &self.clients.traffic;
         let mean = traffic.latency_total.as_secs_f64() * 1e3 / traffic.answered.max(1) as f64;
-        (traffic.latency_min.unwrap_or_default().as_millis(), format!("{mean:.4}"), traffic.latency_max.as_millis())
+        (
+            traffic.latency_min.unwrap_or_default().as_millis(),
+            format!("{mean:.4}"),
+            traffic.latency_max.as_millis(),
+        )
     }
 
     fn outstanding(&self) -> usize {
@@ -81,8 +85,12 @@ impl Subject<'_> {
 
     fn client_list(&self) -> String {
         let lines = self.clients.iter().map(|client| {
-            let (address, reading, queued) = (client.address, u8::from(client.is_reading), client.unanswered());
-            format!(" /{address}[{reading}](queued={queued},recved={},sent={})\n", client.received, client.sent)
+            let (address, reading, queued) =
+                (client.address, u8::from(client.is_reading), client.unanswered());
+            format!(
+                " /{address}[{reading}](queued={queued},recved={},sent={})\n",
+                client.received, client.sent
+            )
         });
         format!("Clients:\n{}\n", lines.collect::<String>())
     }
@@ -144,8 +152,11 @@ impl Subject<'_> {
             config.id.0,
         );
         if config.peers.len() > 1 {
-            text += &format!("initLimit={}\nsyncLimit={}\nmembership: \n", config.init_limit, config.sync_limit);
-            text.extend(config.peers.iter().map(|(id, address)| format!("server.{}={address}:participant\n", id.0)));
+            text +=
+                &format!("initLimit={}\nsyncLimit={}\nmembership: \n", config.init_limit, config.sync_limit);
+            text.extend(
+                config.peers.iter().map(|(id, address)| format!("server.{}={address}:participant\n", id.0)),
+            );
         }
         text
     }
