@@ -1,6 +1,8 @@
 //! `interop`: our server under real clients, and our client on Apache ZooKeeper.
 
+mod differential;
 mod real_clients;
+mod rust_client;
 
 use std::pin::Pin;
 use std::process::ExitCode;
@@ -25,9 +27,11 @@ macro_rules! cases {
 }
 
 cases! {
+    "differential" => differential::run, "Apache ZooKeeper and our server answer random requests alike";
     "curator" => real_clients::curator, "Curator's recipes work while the leader is killed";
     "kazoo" => real_clients::kazoo, "kazoo's recipes work while the leader is killed";
     "zkcli" => real_clients::zkcli, "zkCli's commands and watches work across a leader's death";
+    "rust-client" => rust_client::run, "The zookeeper-client crate works while the leader is killed";
 }
 
 /// No case comes near this unless it hangs.

@@ -11,7 +11,7 @@ mod write;
 
 pub use caller::Caller;
 pub use random::{random_credentials, random_request};
-pub use read::{Answer, same_answer};
+pub use read::{Answer, in_order, same_answer};
 pub(crate) use tree::{Kind, Node, changed_path, parent_of};
 pub use tree::{Tree, View};
 pub use watch_table::WatchTable;

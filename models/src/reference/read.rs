@@ -96,7 +96,8 @@ pub fn same_answer(one: &Answer, other: &Answer) -> bool {
     one == other || one.clone().map(in_order) == other.clone().map(in_order)
 }
 
-fn in_order(mut response: Response) -> Response {
+/// The response with every list that has no fixed order sorted.
+pub fn in_order(mut response: Response) -> Response {
     fn sorted<T: Ord, List: FromIterator<T>>(items: impl Iterator<Item = T>) -> List {
         let mut items: Vec<T> = items.collect();
         items.sort();
