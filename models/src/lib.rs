@@ -1,5 +1,6 @@
 //! The properties that judge a history, and stateright models of the shipped machines.
 
+pub mod check;
 mod judge;
 mod properties;
 pub mod reference;

@@ -1,5 +1,6 @@
 //! The zksim command line.
 
+mod check;
 mod interop;
 mod peers;
 
@@ -11,6 +12,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "zksim", version)]
 enum Command {
+    Check(check::Arguments),
     Interop(interop::Arguments),
 }
 
@@ -19,6 +21,7 @@ const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Check(arguments) => check::run(arguments),
         Command::Interop(arguments) => interop::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
