@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use serde::Serialize;
-use zksim_history::{ServerId, Time};
+use zksim_history::{ServerEvent, ServerId, Time};
 use zksim_store::{SnapshotChunks, SnapshotError, SnapshotLoader, Store};
 use zksim_zab::{BATCH_BYTES, Durable, Effect, Effects, Entry, Snapshot, Zab};
 
@@ -44,6 +44,10 @@ impl Replica {
     ) -> Self {
         assert_eq!((config.id, store.zxid()), (zab.id, durable.snapshot));
         let service = Service::new(config, store, turn);
+        // Recovery synced whatever it read, including entries that were never reported as logged.
+        if let Some(last) = durable.entries.last() {
+            turn.events.emit(|| ServerEvent::Logged { zxid: last.zxid });
+        }
         let zab = Zab::new(zab, durable, turn.now, &mut turn.from_zab);
         let chunk_bytes = config.snapshot_chunk_bytes.min(BATCH_BYTES);
         let mut replica = Self { service, zab, snapshots: BTreeMap::new(), chunk_bytes };
