@@ -1,10 +1,18 @@
 //! A server's settings.
 
+mod keys;
+mod member;
+#[cfg(test)]
+mod tests;
+mod zoo_cfg;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use zksim_history::ServerId;
+
+pub use self::zoo_cfg::ConfigError;
 
 /// The four-letter words that the server knows.
 const FOUR_LETTER_WORDS: [&str; 7] = ["conf", "envi", "isro", "mntr", "ruok", "srvr", "stat"];

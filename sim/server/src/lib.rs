@@ -20,7 +20,7 @@ mod shell;
 mod storage;
 mod turn;
 
-pub use config::ServerConfig;
+pub use config::{ConfigError, ServerConfig};
 pub use replica::{Replica, Timer};
 pub use server::{Server, ServerError, ServerHandle, Status, Stopped};
 pub use service::{Answer, Proposal, Question, Service, ServiceTimer};

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use zksim_host::DiskStep;
 use zksim_store::Store;
 use zksim_wire::Zxid;
-use zksim_zab::{Durable, Entry, Epochs};
+use zksim_zab::{Durable, Entry};
 
-use super::folder::{self, EPOCHS_FILE, FORMAT, FORMAT_FILE, Folder, LOG_PREFIX, SNAPSHOT_PREFIX};
-use super::writer::{Tail, Writer, log_from};
+use super::folder::{self, FORMAT, FORMAT_FILE, Folder, LOG_PREFIX, MANIFEST_FILE, SNAPSHOT_PREFIX};
+use super::writer::{Manifest, Tail, Writer, log_from};
 use super::{StorageError, frame, record, snapshot_file};
 use crate::ServerConfig;
 
@@ -27,13 +27,13 @@ pub struct Recovered {
 pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, Recovered), StorageError> {
     let names = folder.disk.list(&folder.data).await?;
     let has = |wanted: &str| names.iter().any(|name| name == wanted);
-    let (format_file, epochs_file) = (folder.file(FORMAT_FILE), folder.file(EPOCHS_FILE));
+    let (format_file, manifest_file) = (folder.file(FORMAT_FILE), folder.file(MANIFEST_FILE));
     if has(FORMAT_FILE) {
         check_format(&format_file, &folder.read_whole(&format_file).await?)?;
     }
-    let mut durable = Durable::default();
-    if has(EPOCHS_FILE) {
-        durable.epochs = decode_epochs(&epochs_file, &folder.read_whole(&epochs_file).await?)?;
+    let mut manifest = Manifest::default();
+    if has(MANIFEST_FILE) {
+        manifest = decode_manifest(&manifest_file, &folder.read_whole(&manifest_file).await?)?;
     }
 
     // An older snapshot is no fall-back: a server that doubts its disk stops, and says why.
@@ -42,10 +42,13 @@ pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, 
         Some(&zxid) => snapshot_file::read(folder, zxid).await?,
         None => Store::new(config.first_sequence),
     };
-    durable.snapshot = store.zxid();
+    let mut durable = Durable { epochs: manifest.epochs, snapshot: store.zxid(), entries: Vec::new() };
 
     let logs = folder::numbers(LOG_PREFIX, &folder.disk.list(&folder.logs).await?);
-    let is_new = logs.is_empty() && snapshots.is_empty() && !has(FORMAT_FILE) && !has(EPOCHS_FILE);
+    let is_new = logs.is_empty() && snapshots.is_empty() && !has(FORMAT_FILE) && !has(MANIFEST_FILE);
+    if !is_new && logs.last().is_none_or(|&newest| newest < manifest.newest_log) {
+        return Err(StorageError::damaged(&folder.log(manifest.newest_log), "it is missing"));
+    }
     let first = log_from(&logs, durable.snapshot).or(is_new.then_some(Zxid::ZERO)).ok_or_else(|| {
         let reason = format!("the log after {} is missing, or a later snapshot is", durable.snapshot);
         StorageError::damaged(&folder.logs, reason)
@@ -62,22 +65,24 @@ pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, 
     }
     if durable.last_zxid().epoch() > durable.epochs.accepted {
         let reason = format!("it is missing or old: the history reaches {}", durable.last_zxid());
-        return Err(StorageError::damaged(&epochs_file, reason));
+        return Err(StorageError::damaged(&manifest_file, reason));
     }
 
     // After a kill, what was just read may be only in the page cache.
     let mut steps =
         vec![DiskStep::SyncFolder(folder.data.clone()), DiskStep::SyncFolder(folder.logs.clone())];
-    let (log_file_bytes, epochs) = (config.log_file_bytes, durable.epochs);
-    let mut writer = Writer { folder: folder.clone(), log_file_bytes, epochs, snapshots, logs, tail };
-    // A log that ends before the snapshot is the stale one that a leader's snapshot replaced.
-    if is_new || writer.last_zxid() < durable.snapshot {
-        steps.extend(writer.roll(durable.snapshot));
-    }
-    steps.extend(writer.tail.cut());
+    steps.extend(tail.cut().into_iter().filter(|_| !is_new));
     let unfinished = names.iter().filter(|name| folder::is_unfinished(name));
     steps.extend(unfinished.map(|name| DiskStep::Remove(folder.file(name))));
     folder.run(steps).await?;
+
+    let log_file_bytes = config.log_file_bytes;
+    let mut writer = Writer { folder: folder.clone(), log_file_bytes, manifest, snapshots, logs, tail };
+    match writer.logs.last() {
+        Some(&newest) if writer.last_zxid() >= durable.snapshot => writer.note_newest_log(newest).await?,
+        // A log that ends before the snapshot is the stale one that a leader's snapshot replaced.
+        _ => writer.roll(durable.snapshot).await?,
+    }
     if !has(FORMAT_FILE) {
         folder.replace(format_file, iter::once(format!("{FORMAT}\n").into())).await?;
     }
@@ -92,9 +97,9 @@ fn check_format(file: &Path, bytes: &[u8]) -> Result<(), StorageError> {
     }
 }
 
-fn decode_epochs(file: &Path, bytes: &[u8]) -> Result<Epochs, StorageError> {
-    let epochs = frame::decode(bytes).and_then(|body| postcard::from_bytes(body).ok());
-    epochs.ok_or_else(|| StorageError::damaged(file, "it fails its checksum"))
+fn decode_manifest(file: &Path, bytes: &[u8]) -> Result<Manifest, StorageError> {
+    let manifest = frame::decode(bytes).and_then(|body| postcard::from_bytes(body).ok());
+    manifest.ok_or_else(|| StorageError::damaged(file, "it fails its checksum"))
 }
 
 /// Moves `tail` to the end of its file's sound records, and keeps those that follow the snapshot.

@@ -1,26 +1,35 @@
 //! Zab's disk steps. Each takes the writer, and gives it back once the step is durable.
 
 use std::collections::BTreeSet;
-use std::iter;
 use std::path::Path;
 use std::sync::Arc;
+use std::{iter, mem};
 
+use serde::{Deserialize, Serialize};
 use zksim_host::DiskStep;
 use zksim_wire::Zxid;
 use zksim_zab::{Entry, Epochs, Snapshot};
 
-use super::folder::{EPOCHS_FILE, Folder};
+use super::folder::{Folder, MANIFEST_FILE};
 use super::{StorageError, frame, record, snapshot_file};
 
 /// What is in the folder.
 pub struct Writer {
     pub folder: Folder,
     pub log_file_bytes: u64,
-    pub epochs: Epochs,
+    pub manifest: Manifest,
     pub snapshots: BTreeSet<Zxid>,
     /// Each log file, by the zxid that its first entry follows. There is always one.
     pub logs: BTreeSet<Zxid>,
     pub tail: Tail,
+}
+
+/// What the other files cannot say.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub epochs: Epochs,
+    /// Set before that file takes entries, so that its loss is noticed. A crash may leave a later one.
+    pub newest_log: Zxid,
 }
 
 /// The end of the newest log file.
@@ -50,18 +59,32 @@ impl Writer {
         self.snapshots.last().copied().unwrap_or_default()
     }
 
-    /// The steps that start a log file for the entries after `previous`.
-    pub fn roll(&mut self, previous: Zxid) -> [DiskStep; 2] {
+    /// Starts a log file for the entries after `previous`.
+    pub async fn roll(&mut self, previous: Zxid) -> Result<(), StorageError> {
         assert!(self.logs.insert(previous), "the log after {previous} exists already");
         self.tail = Tail { file: self.folder.log(previous), length: 0, zxid: previous };
-        [DiskStep::Create(self.tail.file.clone()), DiskStep::SyncFolder(self.folder.logs.clone())]
+        let steps =
+            [DiskStep::Create(self.tail.file.clone()), DiskStep::SyncFolder(self.folder.logs.clone())];
+        self.folder.run(steps.into()).await?;
+        self.note_newest_log(previous).await
+    }
+
+    pub async fn note_newest_log(&mut self, previous: Zxid) -> Result<(), StorageError> {
+        if mem::replace(&mut self.manifest.newest_log, previous) == previous {
+            return Ok(());
+        }
+        self.save_manifest().await
+    }
+
+    async fn save_manifest(&self) -> Result<(), StorageError> {
+        let body = postcard::to_stdvec(&self.manifest).expect("a vector takes any bytes");
+        self.folder.replace(self.folder.file(MANIFEST_FILE), iter::once(frame::encode(&body))).await
     }
 
     /// One write and one sync, however many entries there are.
     pub async fn append(mut self, entries: Vec<Entry>) -> Result<Self, StorageError> {
-        let mut steps = Vec::new();
         if self.tail.length >= self.log_file_bytes.max(1) {
-            steps.extend(self.roll(self.tail.zxid));
+            self.roll(self.tail.zxid).await?;
         }
         let Tail { file, length, zxid } = &mut self.tail;
         for entry in &entries {
@@ -70,7 +93,7 @@ impl Writer {
         }
         let (offset, bytes) = (*length, record::encode(&entries, *length));
         *length += bytes.len() as u64;
-        steps.extend([DiskStep::Write { file: file.clone(), offset, bytes }, DiskStep::Sync(file.clone())]);
+        let steps = vec![DiskStep::Write { file: file.clone(), offset, bytes }, DiskStep::Sync(file.clone())];
         self.folder.run(steps).await?;
         Ok(self)
     }
@@ -88,6 +111,7 @@ impl Writer {
             None => return Err(StorageError::damaged(&file, format!("entry {last_kept} is missing"))),
         };
         self.tail = Tail { file, length, zxid: last_kept };
+        self.note_newest_log(previous).await?;
 
         // Newest first and one at a time, so that a crash leaves no gap.
         let mut steps = Vec::new();
@@ -105,17 +129,16 @@ impl Writer {
         assert!(zxid > self.tail.zxid, "the snapshot at {zxid} is not past the log at {}", self.tail.zxid);
         snapshot_file::write(self.folder.clone(), zxid, chunks.into_iter()).await?;
         self.snapshots.insert(zxid);
-        let mut steps = Vec::from(self.roll(zxid));
+        self.roll(zxid).await?;
         // With a gap after them, older files are of no use as a fall-back.
-        steps.extend(self.purge(1));
+        let steps = self.purge(1);
         self.folder.run(steps).await?;
         Ok(self)
     }
 
     pub async fn store_epochs(mut self, change: impl FnOnce(&mut Epochs)) -> Result<Self, StorageError> {
-        change(&mut self.epochs);
-        let body = postcard::to_stdvec(&self.epochs).expect("a vector takes any bytes");
-        self.folder.replace(self.folder.file(EPOCHS_FILE), iter::once(frame::encode(&body))).await?;
+        change(&mut self.manifest.epochs);
+        self.save_manifest().await?;
         Ok(self)
     }
 
