@@ -9,11 +9,15 @@ mod intern;
 mod model;
 mod outcome;
 mod progress;
+#[cfg(test)]
+pub(crate) mod reachable;
 mod run;
 mod search;
+mod shortest;
 #[cfg(test)]
 mod tests;
 mod walks;
+pub(crate) mod wires;
 
 pub use catalogue::{Bound, Bounds, BoundsError, Checkable, MODELS, ModelInfo};
 pub use intern::{Id, Interner, Memo};

@@ -11,7 +11,7 @@ use stateright::{Checker, Model as _};
 use zksim_history::{Record, Time};
 
 use super::search::{ASSERTIONS, Search, Subject};
-use super::{Bounds, Claim, Counterexample, Ending, Model, Outcome, Verdict, Walks, walks};
+use super::{Bounds, Claim, Counterexample, Ending, Model, Outcome, Verdict, Walks, shortest, walks};
 
 /// How often budgets are checked and progress is reported.
 const POLL: Duration = Duration::from_millis(20);
@@ -102,9 +102,7 @@ pub fn check<M: Model>(
     let pass = match options.walks {
         Some(walks) => walks::take(&subject, walks, meter),
         // Depth first keeps no frontier in memory.
-        None => {
-            supervise(Search::new(&subject, None).checker().threads(options.threads.get()).spawn_dfs(), meter)
-        }
+        None => supervise(Search::new(&subject).checker().threads(options.threads.get()).spawn_dfs(), meter),
     };
     let mut outcome = Outcome {
         model: name,
@@ -133,9 +131,7 @@ pub fn check<M: Model>(
 
     for (&property, verdict) in &outcome.properties {
         if matches!(verdict, Verdict::Broken | Verdict::BrokenAsExpected) {
-            // Breadth first finds a shortest run only on one thread.
-            let checker = Search::new(&subject, Some(property)).checker().threads(1).spawn_bfs();
-            let shortest = supervise(checker, Meter::new(options, Some(property), report)).runs;
+            let shortest = shortest::run(&subject, property, Meter::new(options, Some(property), report));
             let mut runs =
                 shortest.iter().map(|run| (run, true)).chain(pass.runs.iter().map(|run| (run, false)));
             outcome

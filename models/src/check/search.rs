@@ -105,8 +105,7 @@ impl<M: Model> Subject<M> {
 /// One pass of stateright over a subject.
 pub(super) struct Search<M: Model> {
     subject: Arc<Subject<M>>,
-    /// The only property to judge, when looking for its shortest counterexample.
-    target: Option<&'static str>,
+
     /// Once it is set, no state has a successor, so the workers run dry.
     pub ending: OnceLock<Ending>,
     /// The workers are done, and stateright needs successors again to rebuild a path.
@@ -118,21 +117,13 @@ impl<M: Model> Search<M> {
     /// this name, which fails only once.
     pub const PROPERTY: &str = "claims";
 
-    pub fn new(subject: &Arc<Subject<M>>, target: Option<&'static str>) -> Self {
-        Self {
-            subject: Arc::clone(subject),
-            target,
-            ending: OnceLock::new(),
-            replaying: AtomicBool::new(false),
-        }
+    pub fn new(subject: &Arc<Subject<M>>) -> Self {
+        Self { subject: Arc::clone(subject), ending: OnceLock::new(), replaying: AtomicBool::new(false) }
     }
 
     fn goes_on(&self, reached: &Reached<M>) -> bool {
         self.ending.get().is_some()
-            || match self.target {
-                None => self.subject.judge(reached),
-                Some(property) => self.subject.objection(property, reached).is_none(),
-            }
+            || self.subject.judge(reached)
             || self.ending.set(Ending::Counterexample).is_err()
     }
 }

@@ -64,7 +64,8 @@ impl<Message: Eq + Hash> Wires<Message> {
     pub fn describe(&self, links: &Links<Message>, word: impl Fn(&Message) -> String) -> Vec<String> {
         let line = |(from, to): (usize, usize)| {
             let mut wire = links[from][to];
-            let words: Vec<_> = std::iter::from_fn(|| self.receive(&mut wire)).map(|id| word(&self.messages[id])).collect();
+            let words: Vec<_> =
+                std::iter::from_fn(|| self.receive(&mut wire)).map(|id| word(&self.messages[id])).collect();
             (!words.is_empty()).then(|| format!("{} to {}: {}", server(from), server(to), words.join("; ")))
         };
         DIRECTIONS.into_iter().filter_map(line).collect()

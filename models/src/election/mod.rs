@@ -27,8 +27,9 @@ pub(crate) const MODEL: ModelInfo = ModelInfo {
 
 /// The clock never moves. Timers fire when the environment says so.
 const NOW: Time = Time::ZERO;
-/// The steps within which a run without faults must elect a leader.
-const FAIR_STEPS: u32 = 100;
+/// A run without faults must elect a leader within this many steps for each round and each fault,
+/// since any of them can leave old votes on the wires that must be heard first.
+const FAIR_STEPS: u32 = 50;
 
 /// Best first. The first wins by its epoch against a longer log, and the second by its log against
 /// a higher id, so the order is right only if all three parts of a vote weigh as they should.
@@ -44,14 +45,26 @@ struct State {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Action {
-    Deliver { from: usize, to: usize },
+    Deliver {
+        from: usize,
+        to: usize,
+    },
     /// A server learns that its peer has closed their link.
-    Notice { at: usize, peer: usize },
-    Connect { at: usize, peer: usize },
+    Notice {
+        at: usize,
+        peer: usize,
+    },
+    Connect {
+        at: usize,
+        peer: usize,
+    },
     FireTimer(usize),
     Restart(usize),
     Crash(usize),
-    Break { at: usize, peer: usize },
+    Break {
+        at: usize,
+        peer: usize,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -85,7 +98,7 @@ impl ElectionModel {
             nodes: Interner::default(),
             wires: Wires::new(memoises),
             transitions: Memo::new(memoises),
-            fair_runs: FairRuns::new(FAIR_STEPS),
+            fair_runs: FairRuns::new(FAIR_STEPS * (bounds["ballots"] + bounds["faults"])),
         }
     }
 
@@ -108,11 +121,12 @@ impl ElectionModel {
         }
         // As Zab does, until it serves.
         if election.is_overturned() {
-            election.abstain(&mut effects);
             election.start(candidacy, NOW, &mut effects);
         }
         let send = |effect| match effect {
-            Effect::Send(peer, Message::Vote(notification)) => (index(peer), self.wires.messages.intern(notification)),
+            Effect::Send(peer, Message::Vote(notification)) => {
+                (index(peer), self.wires.messages.intern(notification))
+            }
             other => panic!("an election only sends votes, not {other:?}"),
         };
         Transition { node: self.nodes.intern(election), sends: effects.into_iter().map(send).collect() }
@@ -120,7 +134,8 @@ impl ElectionModel {
 
     fn input(&self, state: &mut State, at: usize, input: Input) {
         let node = state.nodes[at].expect("only a running server has inputs");
-        let transition = self.transitions.get((node, input), || self.transition(at, self.nodes[node].clone(), input));
+        let transition =
+            self.transitions.get((node, input), || self.transition(at, self.nodes[node].clone(), input));
         state.nodes[at] = Some(transition.node);
         for &(to, notification) in &transition.sends {
             state.links[at][to] = self.wires.send(state.links[at][to], notification);
@@ -171,8 +186,10 @@ impl ElectionModel {
     /// All that the network has yet to do: deliveries first, then closes, then new links.
     fn network_actions(&self, state: &State) -> impl Iterator<Item = Action> {
         let is_closed = |from: usize, to: usize| state.links[from][to] == self.wires.closed;
-        let deliveries = DIRECTIONS.into_iter().filter(|&(from, to)| self.wires.peek(state.links[from][to]).is_some());
-        let notices = DIRECTIONS.into_iter().filter(move |&(at, peer)| is_closed(at, peer) && !is_closed(peer, at));
+        let deliveries =
+            DIRECTIONS.into_iter().filter(|&(from, to)| self.wires.peek(state.links[from][to]).is_some());
+        let notices =
+            DIRECTIONS.into_iter().filter(move |&(at, peer)| is_closed(at, peer) && !is_closed(peer, at));
         let connects = DIRECTIONS.into_iter().filter(move |&(at, peer)| {
             at > peer && is_closed(peer, at) && state.nodes[at].is_some() && state.nodes[peer].is_some()
         });
@@ -190,7 +207,11 @@ impl Model for ElectionModel {
     fn start(&self) -> State {
         let down = State { nodes: [None; 3], links: [[self.wires.closed; 3]; 3], faults_left: self.faults };
         let connects = [(1, 0), (2, 0), (2, 1)].map(|(at, peer)| Action::Connect { at, peer });
-        SERVERS.map(Action::Restart).into_iter().chain(connects).fold(down, |state, action| self.after(&state, action))
+        SERVERS
+            .map(Action::Restart)
+            .into_iter()
+            .chain(connects)
+            .fold(down, |state, action| self.after(&state, action))
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
@@ -205,7 +226,8 @@ impl Model for ElectionModel {
             }
         }
         if state.faults_left > 0 {
-            let open = DIRECTIONS.into_iter().filter(|&(at, peer)| state.links[peer][at] != self.wires.closed);
+            let open =
+                DIRECTIONS.into_iter().filter(|&(at, peer)| state.links[peer][at] != self.wires.closed);
             actions.extend(open.map(|(at, peer)| Action::Break { at, peer }));
         }
     }

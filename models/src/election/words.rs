@@ -11,7 +11,9 @@ pub(super) fn step(model: &ElectionModel, state: &State, action: Action) -> Stri
             let heard = model.wires.peek(state.links[from][to]).expect("a vote is on its way");
             format!("{} hears that {} {}", server(to), server(from), stance(&model.wires.messages[heard]))
         }
-        Action::Notice { at, peer } => format!("{} notices that its link to {} is gone", server(at), server(peer)),
+        Action::Notice { at, peer } => {
+            format!("{} notices that its link to {} is gone", server(at), server(peer))
+        }
         Action::Connect { at, peer } => format!("{} connects to {}", server(at), server(peer)),
         Action::FireTimer(at) => format!("{} stops waiting", server(at)),
         Action::Restart(at) => format!("{} restarts", server(at)),

@@ -33,7 +33,12 @@ pub(crate) const MODEL: ModelInfo = ModelInfo {
         Bound { name: "proposals", about: "entries proposed", default: 1, range: 1..=8 },
         Bound { name: "crashes", about: "losses of power", default: 1, range: 0..=8 },
         Bound { name: "elections", about: "leaders nominated after the first", default: 2, range: 1..=8 },
-        Bound { name: "rejoins", about: "returns to the same leader without a crash", default: 0, range: 0..=8 },
+        Bound {
+            name: "rejoins",
+            about: "returns to the same leader without a crash",
+            default: 0,
+            range: 0..=8,
+        },
     ],
     build: |bounds| Box::new(ZabModel::new(bounds, Reductions::ALL)),
 };
@@ -141,8 +146,11 @@ impl ZabModel {
             let mut node = self.nodes[node].clone();
             let output = node.take(input, &self.wires.messages, &self.configs[at]);
             let (time, place) = (Time::ZERO, NodeId::Server(server(at)));
-            let records: Vec<_> =
-                output.events.into_iter().map(|event| Record { time, local_time: time, node: place, event }).collect();
+            let records: Vec<_> = output
+                .events
+                .into_iter()
+                .map(|event| Record { time, local_time: time, node: place, event })
+                .collect();
             let send = |(peer, message)| (index(peer), self.wires.messages.intern(message));
             Transition {
                 node: self.nodes.intern(node),
@@ -203,7 +211,8 @@ impl Model for ZabModel {
                 actions.push(Action::Propose(at));
             }
             if state.left.crashes > 0 {
-                let outcomes = *self.crash_outcomes.get(state.nodes[at], || node.crash_outcomes().len() as u8);
+                let outcomes =
+                    *self.crash_outcomes.get(state.nodes[at], || node.crash_outcomes().len() as u8);
                 actions.extend((0..outcomes).map(|outcome| Action::Crash { at, outcome }));
             }
         }

@@ -8,8 +8,8 @@ use zksim_history::{Applied, Cause, Event, ServerEvent, ServerId, Time, WorldEve
 use zksim_wire::{SessionId, Zxid};
 use zksim_zab::{Config, DiskOp, Durable, Effect, Effects, Entry, Message, Snapshot, Timer, Zab};
 
-use crate::check::{Id, Interner};
 use crate::check::wires::{SERVERS, server};
+use crate::check::{Id, Interner};
 
 /// The clock never moves. Timers fire when the environment says so.
 const NOW: Time = Time::ZERO;
@@ -56,7 +56,9 @@ impl Node {
     }
 
     pub fn crash_outcomes(&self) -> Vec<Durable> {
-        self.running.as_ref().map_or_else(|| vec![self.durable.clone()], |op| self.durable.after_crash_during(op))
+        self.running
+            .as_ref()
+            .map_or_else(|| vec![self.durable.clone()], |op| self.durable.after_crash_during(op))
     }
 
     pub fn has_on_disk(&self, zxid: Zxid) -> bool {
@@ -66,7 +68,9 @@ impl Node {
     pub fn take(&mut self, input: Input, messages: &Interner<Message>, config: &Config) -> Output {
         let (mut effects, mut output) = (Effects::new(), Output::default());
         match input {
-            Input::Receive(from, message) => self.zab.handle_message(from, messages[message].clone(), NOW, &mut effects),
+            Input::Receive(from, message) => {
+                self.zab.handle_message(from, messages[message].clone(), NOW, &mut effects)
+            }
             Input::FinishDiskStep => {
                 let op = self.running.take().expect("the disk has work");
                 self.durable.apply(&op);
@@ -90,7 +94,8 @@ impl Node {
             Input::GiveUp => {
                 output.closes = SERVERS.map(server).into();
                 output.closes.iter().for_each(|&peer| self.zab.handle_link_down(peer, NOW, &mut effects));
-                let ends_role = |(timer, _): &(Timer, Time)| matches!(timer, Timer::Init | Timer::CountFollowers);
+                let ends_role =
+                    |(timer, _): &(Timer, Time)| matches!(timer, Timer::Init | Timer::CountFollowers);
                 let timer = self.zab.timers().find(ends_role);
                 if let Some((timer, _)) = timer {
                     self.zab.handle_timer(timer, NOW, &mut effects);
@@ -130,13 +135,20 @@ impl Node {
                 Effect::Became(role) => output.events.push(ServerEvent::Became(role).into()),
                 Effect::Report(event) => output.events.push(event.into()),
                 Effect::OpenSnapshot(..) => chunk = Some(Bytes::copy_from_slice(&self.digest.to_be_bytes())),
-                Effect::ReadSnapshot(follower) => self.zab.handle_snapshot_chunk(follower, chunk.take(), effects),
+                Effect::ReadSnapshot(follower) => {
+                    self.zab.handle_snapshot_chunk(follower, chunk.take(), effects)
+                }
                 Effect::Restore(snapshot) => {
                     self.digest = digest_in(&snapshot);
-                    output.events.push(ServerEvent::Restored { zxid: snapshot.zxid, digest: self.digest }.into());
+                    output
+                        .events
+                        .push(ServerEvent::Restored { zxid: snapshot.zxid, digest: self.digest }.into());
                 }
                 Effect::FollowerLeft(_) => {}
-                Effect::Pinged | Effect::PingAnswered(..) | Effect::FromFollower(..) | Effect::FromLeader(_) => {
+                Effect::Pinged
+                | Effect::PingAnswered(..)
+                | Effect::FromFollower(..)
+                | Effect::FromLeader(_) => {
                     unreachable!("nothing in the model causes {effect:?}")
                 }
             }

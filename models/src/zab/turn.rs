@@ -68,7 +68,9 @@ impl Turn<'_> {
         }
         // Who joined a server matters only for as long as it leads.
         for at in SERVERS {
-            if self.state.joined[at] != 0 && self.model.node(&self.state, at).zab.nominee() != Some(server(at)) {
+            if self.state.joined[at] != 0
+                && self.model.node(&self.state, at).zab.nominee() != Some(server(at))
+            {
                 self.state.joined[at] = 0;
             }
         }
@@ -91,4 +93,3 @@ impl Turn<'_> {
         self.input(follower, Input::Nominate(server(leader)));
     }
 }
-

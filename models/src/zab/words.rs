@@ -20,21 +20,28 @@ pub(super) fn step(model: &ZabModel, state: &State, action: Action, records: Vec
         Action::Propose(at) => format!("{} is given a write", server(at)),
         Action::Crash { at, outcome } => {
             let node = model.node(state, at);
-            let during = node.running.as_ref().map(|op| format!(" while {}", disk_step(op))).unwrap_or_default();
+            let during =
+                node.running.as_ref().map(|op| format!(" while {}", disk_step(op))).unwrap_or_default();
             let left = disk(&node.crash_outcomes()[usize::from(outcome)]);
             format!("{} loses power{during}, and restarts with {left}", server(at))
         }
         Action::Elect { leader, voter } => {
             format!("{} and {} lose their links and elect {1}", server(voter), server(leader))
         }
-        Action::Join { follower, leader } => format!("{} loses its links and joins {}", server(follower), server(leader)),
+        Action::Join { follower, leader } => {
+            format!("{} loses its links and joins {}", server(follower), server(leader))
+        }
         Action::GiveUp(at) => format!("{} gives up its role", server(at)),
         Action::LoseLink { at, peer } => format!("{} loses its link to {}", server(at), server(peer)),
     };
     for Record { node, event, .. } in &records {
         match event {
-            Event::Server(ServerEvent::Applied(applied)) => text += &format!("; {node} applied {}", applied.zxid),
-            Event::Server(ServerEvent::Became(_) | ServerEvent::Proposed { .. }) => text += &format!("; {node} {event}"),
+            Event::Server(ServerEvent::Applied(applied)) => {
+                text += &format!("; {node} applied {}", applied.zxid)
+            }
+            Event::Server(ServerEvent::Became(_) | ServerEvent::Proposed { .. }) => {
+                text += &format!("; {node} {event}")
+            }
             _ => {}
         }
     }
@@ -47,7 +54,9 @@ pub(super) fn state(model: &ZabModel, state: &State) -> String {
         let busy = node.running.as_ref().map(|op| format!(", and is {}", disk_step(op))).unwrap_or_default();
         format!("{} {}, has {}{busy}", server(at), ServerEvent::Became(node.zab.role()), disk(&node.durable))
     });
-    [nodes.into(), model.wires.describe(&state.links, message), vec![format!("{:?}", state.left)]].concat().join("\n")
+    [nodes.into(), model.wires.describe(&state.links, message), vec![format!("{:?}", state.left)]]
+        .concat()
+        .join("\n")
 }
 
 fn zxids(entries: &[Entry]) -> String {
@@ -56,7 +65,10 @@ fn zxids(entries: &[Entry]) -> String {
 
 fn disk(Durable { epochs, snapshot, entries }: &Durable) -> String {
     let (accepted, current) = (epochs.accepted, epochs.current);
-    format!("accepted epoch {accepted}, current epoch {current}, snapshot {snapshot} and log {}", zxids(entries))
+    format!(
+        "accepted epoch {accepted}, current epoch {current}, snapshot {snapshot} and log {}",
+        zxids(entries)
+    )
 }
 
 fn disk_step(op: &DiskOp) -> String {
@@ -72,7 +84,9 @@ fn disk_step(op: &DiskOp) -> String {
 
 fn message(message: &Message) -> String {
     match message {
-        Message::Join { accepted_epoch } => format!("I want to follow, and have accepted epoch {accepted_epoch}"),
+        Message::Join { accepted_epoch } => {
+            format!("I want to follow, and have accepted epoch {accepted_epoch}")
+        }
         Message::NewEpoch(epoch) => format!("my epoch is {epoch}"),
         Message::EpochAccepted { first_time, current_epoch, last_zxid } => {
             let again = if *first_time { "" } else { " again" };

@@ -289,11 +289,8 @@ impl Zab {
             if outcome.is_err() {
                 continue;
             }
-            if matches!(self.state, State::Draining) && self.replica.disk.is_idle() {
-                self.state = State::Looking;
-                if let Some(election) = &mut self.election {
-                    election.start(self.replica.candidacy(), now, effects);
-                }
+            if matches!(self.state, State::Draining) {
+                self.look_once_drained(now, effects);
             }
             outcome = match (&self.state, &self.election) {
                 (State::Looking, _) if self.replica.config.is_standalone() => {
@@ -310,6 +307,18 @@ impl Zab {
                 }
                 _ => return,
             };
+        }
+    }
+
+    fn look_once_drained(&mut self, now: Time, effects: &mut Effects) {
+        let is_drained = self.replica.disk.is_idle();
+        if is_drained {
+            self.state = State::Looking;
+        }
+        match &mut self.election {
+            Some(election) if is_drained => election.start(self.replica.candidacy(), now, effects),
+            Some(election) => election.abstain(effects),
+            None => {}
         }
     }
 
@@ -352,9 +361,7 @@ impl Zab {
             State::Leading(leader) => leader.step_down(&mut self.replica, effects),
             State::Draining | State::Looking => {}
         }
-        if let Some(election) = &mut self.election {
-            election.abstain(effects);
-        }
+
         if served {
             effects.push_back(Effect::Became(Role::Looking));
         }
