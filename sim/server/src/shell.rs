@@ -98,7 +98,7 @@ impl Shell {
     pub async fn run(mut self, commands: &mut mpsc::UnboundedReceiver<Command>) -> Result<(), ServerError> {
         self.perform();
         self.flush();
-        std::future::poll_fn(|context| {
+        let outcome = std::future::poll_fn(|context| {
             for _ in 0..ROUNDS_PER_POLL {
                 let had_input = self.take_disk_work(context)
                     | self.take_commands(commands, context)
@@ -114,7 +114,10 @@ impl Shell {
             context.waker().wake_by_ref();
             Poll::Pending
         })
-        .await
+        .await;
+        drop(self.network);
+        self.storage.close().await;
+        outcome
     }
 
     fn read_clocks(&mut self) {

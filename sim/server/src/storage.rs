@@ -150,6 +150,17 @@ impl Storage {
         }
     }
 
+    /// Finishes the work that has begun, so that none of it lands after the locks have gone.
+    pub async fn close(self) {
+        // Nobody is told of this work, so its failure is no worse than a crash before it.
+        if let Some(step) = self.step {
+            _ = step.await;
+        }
+        if let Background::Saving(_, job) | Background::Purging(job) = self.background {
+            _ = job.await;
+        }
+    }
+
     fn start<F>(&mut self, step: impl FnOnce(Writer) -> F)
     where
         F: Future<Output = Result<Writer, StorageError>> + Send + 'static,

@@ -19,7 +19,8 @@ pub struct Record<'a> {
     pub payload: &'a [u8],
     /// The offset just past it.
     pub end: usize,
-    synced: u64,
+    /// Where its batch starts: all before had been synced.
+    pub synced: u64,
 }
 
 /// Synced bytes are not what was written.

@@ -54,6 +54,7 @@ pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, 
         StorageError::damaged(&folder.logs, reason)
     })?;
     let mut tail = Tail { file: folder.log(first), length: 0, zxid: first };
+    let mut last_batch = None;
     for &previous in logs.range(first..) {
         if previous != tail.zxid {
             let reason = format!("it ends at {}, but the next log file follows {previous}", tail.zxid);
@@ -61,7 +62,9 @@ pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, 
         }
         tail = Tail { file: folder.log(previous), length: 0, zxid: previous };
         let bytes = folder.read_whole(&tail.file).await?;
-        replay(&bytes, &mut tail, &mut durable)?;
+        let offset = replay(&bytes, &mut tail, &mut durable)?;
+        let bytes = bytes.slice(offset as usize..tail.length as usize);
+        last_batch = (!bytes.is_empty()).then(|| DiskStep::Write { file: tail.file.clone(), offset, bytes });
     }
     if durable.last_zxid().epoch() > durable.epochs.accepted {
         let reason = format!("it is missing or old: the history reaches {}", durable.last_zxid());
@@ -71,6 +74,8 @@ pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, 
     // After a kill, what was just read may be only in the page cache.
     let mut steps =
         vec![DiskStep::SyncFolder(folder.data.clone()), DiskStep::SyncFolder(folder.logs.clone())];
+    // After a failed sync Linux counts those pages as clean, so only writing them again makes a sync count.
+    steps.extend(last_batch);
     steps.extend(tail.cut().into_iter().filter(|_| !is_new));
     let unfinished = names.iter().filter(|name| folder::is_unfinished(name));
     steps.extend(unfinished.map(|name| DiskStep::Remove(folder.file(name))));
@@ -103,17 +108,19 @@ fn decode_manifest(file: &Path, bytes: &[u8]) -> Result<Manifest, StorageError> 
 }
 
 /// Moves `tail` to the end of its file's sound records, and keeps those that follow the snapshot.
-fn replay(bytes: &[u8], tail: &mut Tail, durable: &mut Durable) -> Result<(), StorageError> {
+/// Returns where the last batch starts.
+fn replay(bytes: &[u8], tail: &mut Tail, durable: &mut Durable) -> Result<u64, StorageError> {
+    let mut last_batch = 0;
     for record in record::scan(bytes).map_err(|damage| StorageError::damaged(&tail.file, damage))? {
         if record.zxid <= tail.zxid {
             return Err(StorageError::damaged(&tail.file, format!("{} follows {}", record.zxid, tail.zxid)));
         }
-        (tail.zxid, tail.length) = (record.zxid, record.end as u64);
+        (tail.zxid, tail.length, last_batch) = (record.zxid, record.end as u64, record.synced);
         if record.zxid > durable.snapshot {
             durable
                 .entries
                 .push(Entry { zxid: record.zxid, payload: Bytes::copy_from_slice(record.payload) });
         }
     }
-    Ok(())
+    Ok(last_batch)
 }

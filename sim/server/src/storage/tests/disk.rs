@@ -30,6 +30,8 @@ pub struct State {
 struct File {
     bytes: Vec<u8>,
     synced: Vec<u8>,
+    /// The offsets that the next sync saves. One that fails forgets them, as on Linux.
+    dirty: Vec<usize>,
 }
 
 fn rebind(names: &mut BTreeMap<Arc<Path>, usize>, change: &[(Arc<Path>, Option<usize>)]) {
@@ -66,7 +68,7 @@ impl State {
             rebind(&mut self.synced_names, &change);
         }
         self.names = self.synced_names.clone();
-        for File { bytes, synced } in &mut self.files {
+        for File { bytes, synced, .. } in &mut self.files {
             if toss() {
                 synced.resize(bytes.len(), 0);
             }
@@ -83,6 +85,9 @@ impl State {
     }
 
     fn perform(&mut self, step: &DiskStep) -> Result<(), DiskError> {
+        if let (Some(0), DiskStep::Sync(file)) = (self.steps_left, step) {
+            self.files[self.names[file]].dirty.clear();
+        }
         if let Some(left) = &mut self.steps_left {
             let (action, path) = step.describe();
             let full = || DiskError { action, path: path.into(), cause: io::ErrorKind::StorageFull.into() };
@@ -96,13 +101,16 @@ impl State {
                 self.rename(vec![(file.clone(), Some(self.files.len() - 1))]);
             }
             DiskStep::Write { file, offset, bytes } => {
-                assert_eq!(*offset, self.bytes(file).len() as u64, "storage only appends");
-                self.bytes(file).extend(bytes);
+                let (file, range) = (&mut self.files[self.names[file]], *offset as usize..*offset as usize + bytes.len());
+                file.bytes.resize(file.bytes.len().max(range.end), 0);
+                file.bytes[range.clone()].copy_from_slice(bytes);
+                file.dirty.extend(range);
             }
             DiskStep::SetLength { file, length } => self.bytes(file).resize(*length as usize, 0),
             DiskStep::Sync(file) => {
-                let File { bytes, synced } = &mut self.files[self.names[file]];
-                synced.clone_from(bytes);
+                let File { bytes, synced, dirty } = &mut self.files[self.names[file]];
+                synced.resize(bytes.len(), 0);
+                dirty.drain(..).filter(|&at| at < bytes.len()).for_each(|at| synced[at] = bytes[at]);
             }
             DiskStep::Rename { from, to } => {
                 self.rename(vec![(from.clone(), None), (to.clone(), Some(self.names[from]))]);
