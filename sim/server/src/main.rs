@@ -16,7 +16,10 @@ const BAD_INPUT: u8 = 2;
 
 /// A ZooKeeper-compatible server. SIGTERM or Ctrl-C stops it cleanly.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 stopped on request, 1 stopped by a fault, 2 bad arguments or settings")]
+#[command(
+    version,
+    after_help = "Exit status: 0 stopped on request, 1 stopped by a fault, 2 bad arguments or settings"
+)]
 struct Arguments {
     /// ZooKeeper's configuration file [default: stand alone on 127.0.0.1:2181, with data in ./zksim-data]
     #[arg(value_name = "zoo.cfg")]
@@ -31,7 +34,11 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).with_max_level(arguments.log).init();
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .with_max_level(arguments.log)
+        .init();
     let outcome = match settings(&arguments) {
         Ok(config) if arguments.check => {
             println!("{config:#?}");
@@ -46,7 +53,8 @@ fn main() -> ExitCode {
 }
 
 fn settings(arguments: &Arguments) -> Result<ServerConfig> {
-    let (config, warnings) = arguments.zoo_cfg.as_deref().map(ServerConfig::read).transpose()?.unwrap_or_default();
+    let (config, warnings) =
+        arguments.zoo_cfg.as_deref().map(ServerConfig::read).transpose()?.unwrap_or_default();
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     // To start empty beside it would look like the loss of every node.
     let foreign = config.data_dir.join("version-2");

@@ -53,14 +53,14 @@ pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, 
         let reason = format!("the log after {} is missing, or a later snapshot is", durable.snapshot);
         StorageError::damaged(&folder.logs, reason)
     })?;
-    let mut tail = Tail { file: folder.log(first), length: 0, zxid: first };
+    let mut tail = Tail::start(folder, first);
     let mut last_batch = None;
     for &previous in logs.range(first..) {
         if previous != tail.zxid {
             let reason = format!("it ends at {}, but the next log file follows {previous}", tail.zxid);
             return Err(StorageError::damaged(&tail.file, reason));
         }
-        tail = Tail { file: folder.log(previous), length: 0, zxid: previous };
+        tail = Tail::start(folder, previous);
         let bytes = folder.read_whole(&tail.file).await?;
         let offset = replay(&bytes, &mut tail, &mut durable)?;
         let bytes = bytes.slice(offset as usize..tail.length as usize);

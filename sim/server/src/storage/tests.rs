@@ -17,6 +17,8 @@ use self::disk::MemoryDisk;
 use super::*;
 
 const FIRST_LOG: &str = "logs/log.0000000000000000";
+/// Of each entry in [`disk_with`].
+const RECORD_LEN: usize = 68;
 
 fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
@@ -110,9 +112,9 @@ proptest! {
 #[test]
 fn a_changed_byte_anywhere_before_the_last_batch_is_refused_with_its_file() {
     let disk = disk_with(6, true);
-    let (last_log, last_batch) = ("logs/log.0000000000000003", record::size(&[entry(Zxid(6), 40)]));
+    let last_log = "logs/log.0000000000000003";
     for file in ["data/format", "data/manifest", "data/snapshot.0000000000000004", last_log] {
-        let length = disk.state().bytes(file).len() - if file == last_log { last_batch } else { 0 };
+        let length = if file == last_log { 2 * RECORD_LEN } else { disk.state().bytes(file).len() };
         for offset in 0..length {
             disk.state().bytes(file)[offset] ^= 0x40;
             assert!(refusal(&disk).starts_with(&format!("{file} is damaged")), "{file} at {offset}");
@@ -125,7 +127,7 @@ fn a_changed_byte_anywhere_before_the_last_batch_is_refused_with_its_file() {
 #[test]
 fn only_the_newest_log_file_may_be_torn() {
     let disk = disk_with(4, false);
-    disk.state().bytes(FIRST_LOG).pop();
+    disk.state().bytes(FIRST_LOG).truncate(3 * RECORD_LEN - 1);
     assert_eq!(
         refusal(&disk),
         format!("{FIRST_LOG} is damaged: it ends at 0x2, but the next log file follows 0x3")
@@ -178,7 +180,7 @@ fn a_snapshot_that_is_ahead_of_the_log_waits_for_it() {
 fn a_failed_sync_names_the_file_and_confirms_nothing() {
     let disk = disk_with(1, false);
     let (mut storage, _) = open(&disk).unwrap();
-    disk.state().steps_left = Some(1);
+    disk.state().steps_left = Some(2);
     storage.submit(DiskOp::Append(vec![entry(Zxid(2), 0)]));
     storage.submit(DiskOp::Sync);
     assert!(settle(&mut storage).unwrap_err().to_string().starts_with(&format!("cannot sync {FIRST_LOG}")));

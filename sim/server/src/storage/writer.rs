@@ -13,6 +13,8 @@ use zksim_zab::{Entry, Epochs, Snapshot};
 use super::folder::{Folder, MANIFEST_FILE};
 use super::{StorageError, frame, record, snapshot_file};
 
+const MOST_RESERVED_BYTES: u64 = 1 << 20;
+
 /// What is in the folder.
 pub struct Writer {
     pub folder: Folder,
@@ -37,9 +39,16 @@ pub struct Tail {
     pub file: Arc<Path>,
     pub length: u64,
     pub zxid: Zxid,
+    /// How far the file has been extended with zeros.
+    reserved: u64,
 }
 
 impl Tail {
+    /// The start of the file whose first entry follows `previous`.
+    pub fn start(folder: &Folder, previous: Zxid) -> Self {
+        Self { file: folder.log(previous), length: 0, zxid: previous, reserved: 0 }
+    }
+
     /// Drops whatever follows, durably, so that nothing old can turn up behind new records.
     pub fn cut(&self) -> [DiskStep; 2] {
         [
@@ -62,7 +71,7 @@ impl Writer {
     /// Starts a log file for the entries after `previous`.
     pub async fn roll(&mut self, previous: Zxid) -> Result<(), StorageError> {
         assert!(self.logs.insert(previous), "the log after {previous} exists already");
-        self.tail = Tail { file: self.folder.log(previous), length: 0, zxid: previous };
+        self.tail = Tail::start(&self.folder, previous);
         let steps =
             [DiskStep::Create(self.tail.file.clone()), DiskStep::SyncFolder(self.folder.logs.clone())];
         self.folder.run(steps.into()).await?;
@@ -86,14 +95,20 @@ impl Writer {
         if self.tail.length >= self.log_file_bytes.max(1) {
             self.roll(self.tail.zxid).await?;
         }
-        let Tail { file, length, zxid } = &mut self.tail;
+        let Tail { file, length, zxid, reserved } = &mut self.tail;
         for entry in &entries {
             assert!(entry.zxid > *zxid, "{} is logged after {zxid}", entry.zxid);
             *zxid = entry.zxid;
         }
         let (offset, bytes) = (*length, record::encode(&entries, *length));
         *length += bytes.len() as u64;
-        let steps = vec![DiskStep::Write { file: file.clone(), offset, bytes }, DiskStep::Sync(file.clone())];
+        let mut steps = Vec::with_capacity(3);
+        // A sync is quicker when it has no new length to save.
+        if *length > *reserved {
+            *reserved = *length + (*length / 2).min(MOST_RESERVED_BYTES);
+            steps.push(DiskStep::SetLength { file: file.clone(), length: *reserved });
+        }
+        steps.extend([DiskStep::Write { file: file.clone(), offset, bytes }, DiskStep::Sync(file.clone())]);
         self.folder.run(steps).await?;
         Ok(self)
     }
@@ -110,7 +125,7 @@ impl Writer {
             None if previous == last_kept => 0,
             None => return Err(StorageError::damaged(&file, format!("entry {last_kept} is missing"))),
         };
-        self.tail = Tail { file, length, zxid: last_kept };
+        self.tail = Tail { file, length, zxid: last_kept, reserved: 0 };
         self.note_newest_log(previous).await?;
 
         // Newest first and one at a time, so that a crash leaves no gap.

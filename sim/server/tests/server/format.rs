@@ -6,7 +6,9 @@
 use std::fs;
 use std::path::Path;
 
-use zksim_wire::{Acl, Create, CreateForm, CreateMode, ErrorCode, OpCode, Permissions, Reply, Request, Response, SessionId};
+use zksim_wire::{
+    Acl, Create, CreateForm, CreateMode, ErrorCode, OpCode, Permissions, Reply, Request, Response, SessionId,
+};
 
 use crate::process::{Site, children};
 use crate::script::{get, new_session};
@@ -20,7 +22,9 @@ fn node(path: &str, mode: CreateMode) -> Create {
 }
 
 fn log_in(client: &mut Peer) {
-    client.call(&Request::Auth { scheme: "digest".into(), credentials: Some("owner:secret".into()) }).unwrap();
+    client
+        .call(&Request::Auth { scheme: "digest".into(), credentials: Some("owner:secret".into()) })
+        .unwrap();
 }
 
 fn wait_until_gone(client: &mut Peer, path: &str) {
@@ -71,7 +75,13 @@ fn write_history(site: &Site, root: &str) {
 fn assert_opens_whole(data: &Path) {
     let site = Site::new(SETTINGS);
     copy_folder(data, &site.data());
-    assert!(fs::read_dir(data).unwrap().any(|file| file.unwrap().file_name().to_string_lossy().starts_with("snapshot.")));
+    assert!(
+        fs::read_dir(data).unwrap().any(|file| file
+            .unwrap()
+            .file_name()
+            .to_string_lossy()
+            .starts_with("snapshot."))
+    );
     let mut server = site.launch();
     let mut client = server.session();
     assert_eq!(client.call(&get("/logged/private", false)), Err(ErrorCode::NoAuth));
@@ -79,7 +89,9 @@ fn assert_opens_whole(data: &Path) {
     for root in ["/saved", "/logged"] {
         let paths = children(&mut client, root);
         let describe = |path: &String| {
-            let Ok(Response::Data { data, stat }) = client.call(&get(path, false)) else { panic!("cannot read {path}") };
+            let Ok(Response::Data { data, stat }) = client.call(&get(path, false)) else {
+                panic!("cannot read {path}")
+            };
             let owned = stat.ephemeral_owner != SessionId::NONE;
             format!("{} {data:?} v{} a{} owned={owned}", &path[root.len()..], stat.version, stat.aversion)
         };
@@ -92,7 +104,10 @@ fn assert_opens_whole(data: &Path) {
         assert_eq!(paths.iter().map(describe).collect::<Vec<_>>(), expected);
 
         let next = client.call(&Request::Create(node(&format!("{root}/"), CreateMode::PersistentSequential)));
-        assert!(matches!(&next, Ok(Response::Created { path, .. }) if path.ends_with("/0000000007")), "{next:?}");
+        assert!(
+            matches!(&next, Ok(Response::Created { path, .. }) if path.ends_with("/0000000007")),
+            "{next:?}"
+        );
         let child = format!("{root}/unused/child");
         client.call(&Request::Create(node(&child, CreateMode::Persistent))).unwrap();
         client.call(&Request::Delete { path: child.into(), version: 0 }).unwrap();

@@ -109,7 +109,8 @@ fn create_until_refused(client: &mut Peer, most: usize) -> Vec<zksim_wire::Path>
 pub fn children(client: &mut Peer, path: &str) -> Vec<String> {
     let listing = client.call(&Request::GetChildren { path: path.into(), watch: false, with_stat: false });
     let Ok(Response::Children { children, .. }) = listing else { panic!("listing {path} gave {listing:?}") };
-    let mut paths: Vec<_> = children.iter().map(|name| zksim_wire::path::join(path, name).to_string()).collect();
+    let mut paths: Vec<_> =
+        children.iter().map(|name| zksim_wire::path::join(path, name).to_string()).collect();
     paths.sort();
     paths
 }
@@ -177,9 +178,10 @@ fn damage_before_the_tail_stops_it_with_the_file_named() {
 #[test]
 fn a_log_that_cannot_grow_stops_it_with_nothing_false_acknowledged() {
     let site = Site::new("");
-    let mut server = site.launch_with(Command::new("sh").args(["-c", r#"ulimit -f 8 && exec "$@""#, "sh", BINARY]));
+    let mut server =
+        site.launch_with(Command::new("sh").args(["-c", r#"ulimit -f 8 && exec "$@""#, "sh", BINARY]));
     let paths = create_until_refused(&mut server.session(), 1000);
-    server.ends_with(1, &format!("cannot write data/{FIRST_LOG}"));
+    server.ends_with(1, &format!("data/{FIRST_LOG}: File too large"));
     assert!((1..1000).contains(&paths.len()));
     assert_holds(&mut site.launch(), &paths);
 }
@@ -190,7 +192,9 @@ fn a_failed_sync_stops_it_before_the_reply() {
     let site = Site::new("");
     let library = site.0.path().join("failing_sync.so");
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/server/failing_sync.c");
-    assert!(Command::new("cc").args(["-shared", "-fPIC", source, "-o"]).arg(&library).status().unwrap().success());
+    assert!(
+        Command::new("cc").args(["-shared", "-fPIC", source, "-o"]).arg(&library).status().unwrap().success()
+    );
     let mut server = site.launch_with(Command::new(BINARY).env("LD_PRELOAD", library));
     let mut client = server.session();
     assert_eq!(create_until_refused(&mut client, 2).len(), 2);

@@ -101,7 +101,8 @@ impl State {
                 self.rename(vec![(file.clone(), Some(self.files.len() - 1))]);
             }
             DiskStep::Write { file, offset, bytes } => {
-                let (file, range) = (&mut self.files[self.names[file]], *offset as usize..*offset as usize + bytes.len());
+                let (file, range) =
+                    (&mut self.files[self.names[file]], *offset as usize..*offset as usize + bytes.len());
                 file.bytes.resize(file.bytes.len().max(range.end), 0);
                 file.bytes[range.clone()].copy_from_slice(bytes);
                 file.dirty.extend(range);
