@@ -47,6 +47,8 @@ pub enum RecipeEvent {
     Granted { attempt: AttemptId, token: Zxid, until: Time },
     /// The guard is now valid until `until`.
     Extended { attempt: AttemptId, until: Time },
+    /// The exclusive guard is now a shared one, with the same token. Its node is replaced by `node`.
+    Downgraded { attempt: AttemptId, node: Path },
     /// The attempt is over, and any guard is void. Its node may take a while to go.
     Ended { attempt: AttemptId, ending: Ending },
 }
@@ -68,6 +70,7 @@ impl fmt::Display for RecipeEvent {
             Self::Queued { node, token, .. } => write!(formatter, "queued as {node}, token {token}"),
             Self::Granted { token, until, .. } => write!(formatter, "HOLDS with token {token} until {until}"),
             Self::Extended { until, .. } => write!(formatter, "guard extended until {until}"),
+            Self::Downgraded { node, .. } => write!(formatter, "downgraded to reading as {node}"),
             Self::Ended { ending, .. } => formatter.write_str(match ending {
                 Ending::Released => "released",
                 Ending::Withdrawn => "withdrew",

@@ -1,0 +1,108 @@
+//! What every kind of lock can do.
+
+use std::time::Duration;
+
+use zksim_client::{Client, Config, CreateMode, ErrorCode, Running, SessionId};
+use zksim_history::AttemptId;
+use zksim_wire::{Data, Path, Request, path};
+
+use crate::machine::{Attempt, LockPlan, NodePlan, Outcome, Patience, Status, queue};
+use crate::{Error, Guard};
+
+/// A lock of any kind. Each call to acquire is a contender of its own, and is safe to cancel.
+#[derive(Clone, Debug)]
+pub struct Lock {
+    client: Client,
+    /// As the user gave it, without the chroot.
+    path: Path,
+    plan: LockPlan,
+}
+
+/// A holder or waiter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Participant {
+    /// Its node.
+    pub path: Path,
+    /// Its node's data.
+    pub data: Data,
+    /// Its session.
+    pub session: SessionId,
+}
+
+/// Refuses a node that no server would accept, leaving room for the longest name of a queue node.
+pub(crate) fn check_size(plan: &NodePlan) -> Result<(), Error> {
+    let longest = format!("{}/{:64}", plan.path, "").into();
+    Ok(Client::check_length(&Request::Create(plan.create(longest, CreateMode::Ephemeral)))?)
+}
+
+impl Lock {
+    pub(crate) fn new(client: &Client, path: &str, plan: impl FnOnce(&str, &Config) -> LockPlan) -> Result<Self, Error> {
+        if path == "/" {
+            return Err(Error::Invalid("a lock needs a path of its own, not \"/\"".into()));
+        }
+        let plan = plan(&client.server_path(path)?, client.config());
+        check_size(plan.nodes())?;
+        Ok(Self { client: client.clone(), path: path.into(), plan })
+    }
+
+    /// Waits for the lock, through any number of lost connections and sessions.
+    pub async fn acquire(&self) -> Result<Guard, Error> {
+        Ok(self.acquire_with(Patience::UNLIMITED).await?.expect("unlimited patience never runs out"))
+    }
+
+    /// Waits for the lock for at most `limit`. With `None`, the lock is **not** held.
+    pub async fn acquire_timeout(&self, limit: Duration) -> Result<Option<Guard>, Error> {
+        self.acquire_with(Patience { until: self.client.env().now() + limit, queues: true }).await
+    }
+
+    /// Takes the lock if nobody is in the way. It waits for servers for at most the connection timeout.
+    pub async fn try_acquire(&self) -> Result<Option<Guard>, Error> {
+        let until = self.client.env().now() + self.client.config().connection_timeout;
+        self.acquire_with(Patience { until, queues: false }).await
+    }
+
+    async fn acquire_with(&self, patience: Patience) -> Result<Option<Guard>, Error> {
+        loop {
+            let attempt = Attempt::new(AttemptId(self.client.env().random()), self.plan.clone(), patience);
+            let attempt = Running::start(&self.client, attempt);
+            match attempt.wait_for(|status| Some(*status).filter(|status| *status != Status::Waiting)).await {
+                Some(Status::Holding { token, .. }) => {
+                    let guard = Guard::new(attempt, token, self.plan.is_writer());
+                    if guard.is_valid() {
+                        return Ok(Some(guard));
+                    }
+                }
+                // The grant lapsed before this task ran again, so it goes back to the end of the line.
+                Some(Status::Over(Outcome::Lost)) => {}
+                Some(Status::Over(Outcome::Withdrawn)) => return Ok(None),
+                Some(Status::Over(Outcome::Refused(code))) => return Err(code.into()),
+                _ => return Err(Error::CLOSED),
+            }
+        }
+    }
+
+    /// The holders and then the waiters, in order. A naive lock shows no waiters, and a semaphore only one.
+    pub async fn participants(&self) -> Result<Vec<Participant>, Error> {
+        let mut nodes = vec![self.path.clone()];
+        if self.plan.is_queue() {
+            let parent = [&self.path, &self.plan.nodes().path[self.plan.path.len()..]].concat();
+            let (children, _) = present(self.client.get_children(&parent).await)?.unwrap_or_default();
+            nodes = queue::in_order(&children).into_iter().map(|name| path::join(&parent, name)).collect();
+        }
+        let reads: Vec<_> = nodes.into_iter().map(|path| (self.client.get_data(&path), path)).collect();
+        let mut participants = Vec::new();
+        for (read, path) in reads {
+            if let Some((data, stat)) = present(read.await)? {
+                participants.push(Participant { path, data, session: stat.ephemeral_owner });
+            }
+        }
+        Ok(participants)
+    }
+}
+
+fn present<T>(read: Result<T, zksim_client::Error>) -> Result<Option<T>, Error> {
+    match read {
+        Err(zksim_client::Error::Server(ErrorCode::NoNode)) => Ok(None),
+        read => Ok(Some(read?)),
+    }
+}
