@@ -189,6 +189,10 @@ impl Facts {
             RecipeEvent::Granted { until, .. } | RecipeEvent::Extended { until, .. } => {
                 attempt.until = Some(*until)
             }
+            RecipeEvent::Downgraded { node, .. } => {
+                attempt.access = Access::Shared;
+                attempt.place.iter_mut().for_each(|place| place.node = node.clone());
+            }
             _ => {}
         }
     }
@@ -229,6 +233,7 @@ fn attempt_id(event: &RecipeEvent) -> Option<AttemptId> {
         | RecipeEvent::Queued { attempt, .. }
         | RecipeEvent::Granted { attempt, .. }
         | RecipeEvent::Extended { attempt, .. }
+        | RecipeEvent::Downgraded { attempt, .. }
         | RecipeEvent::Ended { attempt, .. } => Some(*attempt),
     }
 }

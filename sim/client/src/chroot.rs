@@ -68,7 +68,10 @@ impl Chroot {
                 self.add(path);
             }
             Request::Auth { .. } | Request::Reconfig | Request::Sasl { .. } | Request::WhoAmI => {}
-            Request::Ping | Request::CloseSession | Request::SetWatches(_) | Request::RemoveWatches { .. } => {
+            Request::Ping
+            | Request::CloseSession
+            | Request::SetWatches(_)
+            | Request::RemoveWatches { .. } => {
                 return Err(Error::Reserved(request.op_code()));
             }
         }

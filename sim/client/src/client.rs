@@ -128,11 +128,18 @@ impl Client {
         (answer, Watcher { client: self.clone(), id, updates })
     }
 
-    fn submit(&self, mut request: Request, feed: Option<WatchFeed>) -> (RecipeId, impl Pending<Response> + use<>) {
+    fn submit(
+        &self,
+        mut request: Request,
+        feed: Option<WatchFeed>,
+    ) -> (RecipeId, impl Pending<Response> + use<>) {
         let id = self.next_id();
         let checked = self.chroot().add_to_request(&mut request).and_then(|()| Self::check_length(&request));
         let answer = checked.and_then(|()| Caller::admit(&self.0.unanswered)).map(|(caller, answer)| {
-            self.command(Command::Start(id, Boxed(Box::new(Call::new(request, caller, feed, self.config())))));
+            self.command(Command::Start(
+                id,
+                Boxed(Box::new(Call::new(request, caller, feed, self.config()))),
+            ));
             answer
         });
         let client = self.clone();

@@ -13,7 +13,8 @@ use crate::chroot::Chroot;
 use crate::machine::SessionConfig;
 
 const DEFAULT_PORT: u16 = 2181;
-const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(24 * 3600);
+const TIMEOUTS: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(10)..=Duration::from_secs(24 * 3600);
 
 /// Gives the ACL for a new node, from its path on the server.
 pub type AclProvider = Arc<dyn Fn(&str) -> AclList + Send + Sync>;
@@ -106,7 +107,10 @@ impl Config {
         }
         // Clients that lose one server together should not all return together.
         let per_mille = 500 + (env.random() % 501) as u32;
-        let digest = |digest: &String| Request::Auth { scheme: "digest".into(), credentials: Some(digest.clone().into()) };
+        let digest = |digest: &String| Request::Auth {
+            scheme: "digest".into(),
+            credentials: Some(digest.clone().into()),
+        };
         Ok(SessionConfig {
             servers,
             session_timeout: self.session_timeout,
@@ -125,8 +129,12 @@ fn address(text: &str) -> Result<String, Error> {
         None => (text, Some(DEFAULT_PORT)),
     };
     match port {
-        Some(port) if !host.is_empty() && (host.starts_with('[') || !host.contains(':')) => Ok(format!("{host}:{port}")),
-        _ => Err(Error::Config(format!("{text:?} in the connect string is not host, host:port or [ipv6]:port"))),
+        Some(port) if !host.is_empty() && (host.starts_with('[') || !host.contains(':')) => {
+            Ok(format!("{host}:{port}"))
+        }
+        _ => Err(Error::Config(format!(
+            "{text:?} in the connect string is not host, host:port or [ipv6]:port"
+        ))),
     }
 }
 

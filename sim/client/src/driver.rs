@@ -65,7 +65,12 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
-    pub async fn run(env: Env, servers: Vec<String>, config: SessionConfig, commands: mpsc::UnboundedReceiver<Command>) {
+    pub async fn run(
+        env: Env,
+        servers: Vec<String>,
+        config: SessionConfig,
+        commands: mpsc::UnboundedReceiver<Command>,
+    ) {
         let mut output = Output::new(env.events());
         let router = Router::new(config, env.now(), &mut output);
         let mut driver = Self {
@@ -127,7 +132,9 @@ impl Driver {
                     self.router.handle_timer(timer, now, &mut self.output);
                 }
             }
-            NetworkEvent::Connected(id) if Some(id) == current => self.router.handle_connected(now, &mut self.output),
+            NetworkEvent::Connected(id) if Some(id) == current => {
+                self.router.handle_connected(now, &mut self.output)
+            }
             NetworkEvent::Received(id, bytes) if Some(id) == current => self.receive(bytes, now),
             NetworkEvent::Closed(id) if Some(id) == current => self.break_link(now),
             _ => {}
@@ -142,7 +149,9 @@ impl Driver {
         while let Some(link) = &mut self.link {
             match link.decode(&mut self.output.events) {
                 Ok(None) => break,
-                Ok(Some(Frame::Handshake(response))) => self.router.handle_handshake(&response, now, &mut self.output),
+                Ok(Some(Frame::Handshake(response))) => {
+                    self.router.handle_handshake(&response, now, &mut self.output)
+                }
                 Ok(Some(Frame::Reply(reply))) => self.router.handle_reply(reply, now, &mut self.output),
                 Err(error) => {
                     tracing::warn!(%error, "dropping a connection on which the server sent nonsense");
@@ -170,7 +179,9 @@ impl Driver {
         let mut effects = std::mem::take(&mut self.output.effects);
         for effect in effects.drain(..) {
             match effect {
-                Effect::Connect { server } => self.link = Some(Link::new(self.network.connect(&self.servers[server]))),
+                Effect::Connect { server } => {
+                    self.link = Some(Link::new(self.network.connect(&self.servers[server])))
+                }
                 Effect::Handshake(request) => request.encode(&mut self.unsent),
                 Effect::Send(request) => {
                     let link = self.link.as_mut().expect("the session sends only while connected");

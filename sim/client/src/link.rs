@@ -27,7 +27,12 @@ pub(crate) struct Link {
 
 impl Link {
     pub fn new(connection: ConnectionId) -> Self {
-        Self { connection, frames: FrameReader::new(MAX_REPLY_LEN), session: None, unanswered: VecDeque::new() }
+        Self {
+            connection,
+            frames: FrameReader::new(MAX_REPLY_LEN),
+            session: None,
+            unanswered: VecDeque::new(),
+        }
     }
 
     pub fn encode(&mut self, request: Request, last_xid: &mut Xid, out: &mut BytesMut, events: &mut Events) {

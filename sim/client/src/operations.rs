@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use zksim_wire::{
-    AclList, AddWatchMode, Children, Create, CreateForm, CreateMode, Data, ErrorCode, Identity, OpResult, Path,
-    Request, Response, Stat, WatcherType,
+    AclList, AddWatchMode, Children, Create, CreateForm, CreateMode, Data, ErrorCode, Identity, OpResult,
+    Path, Request, Response, Stat, WatcherType,
 };
 
 use crate::{Client, Error, Watcher};
@@ -56,7 +56,12 @@ impl Client {
     }
 
     /// Creates a node of any kind but TTL, and returns its path and Stat.
-    pub fn create<D: Into<Bytes>>(&self, path: &str, data: D, mode: CreateMode) -> impl Pending<(Path, Stat)> + use<D> {
+    pub fn create<D: Into<Bytes>>(
+        &self,
+        path: &str,
+        data: D,
+        mode: CreateMode,
+    ) -> impl Pending<(Path, Stat)> + use<D> {
         self.create_node(Create { data: Some(data.into()), ..self.node(path, mode) })
     }
 
@@ -78,7 +83,11 @@ impl Client {
         for end in path.match_indices('/').map(|(end, _)| end).skip(1).chain([path.len()]) {
             // Looking first spares the permission to create where nothing is missing.
             if self.exists(&path[..end]).await?.is_none() {
-                unless(ErrorCode::NodeExists, self.create_node(self.node(&path[..end], CreateMode::Persistent))).await?;
+                unless(
+                    ErrorCode::NodeExists,
+                    self.create_node(self.node(&path[..end], CreateMode::Persistent)),
+                )
+                .await?;
             }
         }
         Ok(())
@@ -163,7 +172,9 @@ impl Client {
     /// [`Client::exists`], and a one-shot watcher for the node's creation, change or deletion.
     pub fn watch_exists(&self, path: &str) -> impl Pending<(Option<Stat>, Watcher)> + use<> {
         let (answer, watcher) = self.call_watching(Request::Exists { path: path.into(), watch: true });
-        async { Ok((unless(ErrorCode::NoNode, unpack!(answer, Response::Stat(stat) => stat)).await?, watcher)) }
+        async {
+            Ok((unless(ErrorCode::NoNode, unpack!(answer, Response::Stat(stat) => stat)).await?, watcher))
+        }
     }
 
     /// [`Client::get_data`], and a one-shot watcher for the node's change or deletion.

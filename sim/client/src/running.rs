@@ -84,7 +84,8 @@ pub struct Running<R: Reporting> {
 impl<R: Reporting> Running<R> {
     /// Starts `recipe` on the client's session.
     pub fn start(client: &Client, recipe: R) -> Self {
-        let board = Arc::new(Mutex::new(Board { status: recipe.status(), is_final: false, readers: Vec::new() }));
+        let board =
+            Arc::new(Mutex::new(Board { status: recipe.status(), is_final: false, readers: Vec::new() }));
         let id = client.start(Posting { recipe, env: client.env().clone(), board: board.clone() });
         Self { client: client.clone(), id, board }
     }

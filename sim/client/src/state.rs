@@ -45,7 +45,8 @@ impl SessionState {
 
     fn enter(&mut self, state: ConnectionState, session: Option<SessionId>) {
         (self.state, self.session) = (state, session);
-        self.followers.retain(|follower| follower.try_send(state).is_ok() && state != ConnectionState::Closed);
+        self.followers
+            .retain(|follower| follower.try_send(state).is_ok() && state != ConnectionState::Closed);
     }
 }
 

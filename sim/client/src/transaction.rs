@@ -55,7 +55,8 @@ impl Transaction<'_> {
 
     /// Sends it, and gives a result for each part or [`Error::Transaction`] for the one that failed.
     pub fn commit(self) -> impl Pending<Vec<OpResult>> + use<> {
-        let answer = unpack!(self.client.call(Request::Multi(self.parts)), Response::Multi(results) => results);
+        let answer =
+            unpack!(self.client.call(Request::Multi(self.parts)), Response::Multi(results) => results);
         async {
             let results = answer.await?;
             let failure = results.iter().enumerate().find_map(|(index, result)| match result {

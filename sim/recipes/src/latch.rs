@@ -13,7 +13,10 @@ impl LeaderLatch {
     /// A candidate for the election at `path`, whom others see as `id`.
     pub fn new(client: &Client, path: &str, id: &str) -> Result<Self, Error> {
         let default_data = Some(id.to_owned().into());
-        Lock::new(client, path, |path, config| LockPlan::latch(path, &Config { default_data, ..config.clone() })).map(Self)
+        Lock::new(client, path, |path, config| {
+            LockPlan::latch(path, &Config { default_data, ..config.clone() })
+        })
+        .map(Self)
     }
 
     /// Stands for election and waits to win. It leads for as long as the guard is valid.
@@ -24,7 +27,9 @@ impl LeaderLatch {
     /// The candidates' ids, first in line first.
     pub async fn candidates(&self) -> Result<Vec<String>, Error> {
         let participants = self.0.participants().await?.into_iter();
-        Ok(participants.map(|candidate| String::from_utf8_lossy(&candidate.data.unwrap_or_default()).into()).collect())
+        Ok(participants
+            .map(|candidate| String::from_utf8_lossy(&candidate.data.unwrap_or_default()).into())
+            .collect())
     }
 
     /// Who was first in line when the connected server last heard. Only a guard proves leadership.

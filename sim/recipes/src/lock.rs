@@ -36,7 +36,11 @@ pub(crate) fn check_size(plan: &NodePlan) -> Result<(), Error> {
 }
 
 impl Lock {
-    pub(crate) fn new(client: &Client, path: &str, plan: impl FnOnce(&str, &Config) -> LockPlan) -> Result<Self, Error> {
+    pub(crate) fn new(
+        client: &Client,
+        path: &str,
+        plan: impl FnOnce(&str, &Config) -> LockPlan,
+    ) -> Result<Self, Error> {
         if path == "/" {
             return Err(Error::Invalid("a lock needs a path of its own, not \"/\"".into()));
         }

@@ -72,7 +72,10 @@ pub struct ReadWriteLock {
 impl ReadWriteLock {
     /// The lock at `path`.
     pub fn new(client: &Client, path: &str) -> Result<Self, Error> {
-        Ok(Self { read: Lock::new(client, path, LockPlan::reader)?, write: Lock::new(client, path, LockPlan::writer)? })
+        Ok(Self {
+            read: Lock::new(client, path, LockPlan::reader)?,
+            write: Lock::new(client, path, LockPlan::writer)?,
+        })
     }
 
     /// The side that waits only for earlier writers.

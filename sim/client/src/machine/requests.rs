@@ -63,7 +63,11 @@ impl Requests {
             self.renewing |= sender == Sender::Renewal;
             match request {
                 Request::Ping => self.ping = Some(evidence),
-                _ => self.ordered.push_back(Unanswered { sender, evidence, watched: self.watches.asking(&request) }),
+                _ => self.ordered.push_back(Unanswered {
+                    sender,
+                    evidence,
+                    watched: self.watches.asking(&request),
+                }),
             }
         }
         output.effects.push(Effect::Send(request));

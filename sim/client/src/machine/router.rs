@@ -141,7 +141,13 @@ impl<R: Recipe> Router<R> {
         self.step(id, now, output, |recipe, context| recipe.handle(input, context));
     }
 
-    fn step(&mut self, id: RecipeId, now: Time, output: &mut Output, act: impl FnOnce(&mut R, &mut Context<'_>)) {
+    fn step(
+        &mut self,
+        id: RecipeId,
+        now: Time,
+        output: &mut Output,
+        act: impl FnOnce(&mut R, &mut Context<'_>),
+    ) {
         let Some(recipe) = self.recipes.get_mut(&id) else { return };
         let deadline_before = recipe.deadline();
         self.needing_lease -= usize::from(recipe.needs_lease());

@@ -142,10 +142,13 @@ impl Session {
         let last_heard = self.established.map(|established| established.last_heard);
         let (connection, may_ping) = match self.phase {
             Phase::Pausing { until } => (Some((until, Timer::Reconnect)), false),
-            Phase::Dialing { until } | Phase::Greeting { until, .. } => (Some((until, Timer::Silence)), false),
-            Phase::Connected => {
-                (last_heard.map(|heard| (heard + timeout * 2 / 3, Timer::Silence)), !self.requests.is_pinging())
+            Phase::Dialing { until } | Phase::Greeting { until, .. } => {
+                (Some((until, Timer::Silence)), false)
             }
+            Phase::Connected => (
+                last_heard.map(|heard| (heard + timeout * 2 / 3, Timer::Silence)),
+                !self.requests.is_pinging(),
+            ),
             Phase::Closed => (None, false),
         };
         [
@@ -199,7 +202,8 @@ impl Session {
             return self.lose(now, output);
         }
         let timeout = Duration::from_millis(response.timeout_millis.unsigned_abs().into());
-        self.established = Some(Established { id: session, password: response.password, timeout, last_heard: now });
+        self.established =
+            Some(Established { id: session, password: response.password, timeout, last_heard: now });
         (self.phase, self.delay) = (Phase::Connected, self.config.first_delay);
         self.requests.last_sent = sent;
         self.requests.lease.connected(sent, timeout);
@@ -306,7 +310,9 @@ impl Session {
         for path in self.requests.watches.unwatch(recipe) {
             let removals = self.requests.watches.tidy(&path);
             if self.connection().is_some() {
-                removals.into_iter().for_each(|removal| self.requests.send(Sender::Upkeep, removal, now, output));
+                removals
+                    .into_iter()
+                    .for_each(|removal| self.requests.send(Sender::Upkeep, removal, now, output));
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zksim_wire::{
-    AddWatchMode, ErrorCode, Path, Request, Response, SetWatches, WatchEvent, WatchEventKind, WatcherType, Zxid,
-    path,
+    AddWatchMode, ErrorCode, Path, Request, Response, SetWatches, WatchEvent, WatchEventKind, WatcherType,
+    Zxid, path,
 };
 
 use super::{Input, Output, RecipeId};
@@ -81,7 +81,9 @@ impl Watches {
     pub fn conflicts(&self, request: &Request) -> bool {
         let Some((path, kind)) = Kind::asked_by(request) else { return false };
         let differs = |other: &Kind| *other != kind && !(other.is_one_shot() && kind.is_one_shot());
-        self.by_path.get(path).is_some_and(|on_path| on_path.asked.iter().chain(on_path.set.keys()).any(differs))
+        self.by_path
+            .get(path)
+            .is_some_and(|on_path| on_path.asked.iter().chain(on_path.set.keys()).any(differs))
     }
 
     /// Notes a request that goes out, and returns the path if it asks for a watch.
@@ -119,9 +121,10 @@ impl Watches {
         // A removal would overtake the answer to an earlier request, and take its watch too.
         if let Some(on_path) = self.by_path.get_mut(path).filter(|on_path| on_path.asked.is_empty()) {
             let unwanted = on_path.set.extract_if(.., |_, watchers| watchers.is_empty());
-            removals.extend(
-                unwanted.map(|(kind, _)| Request::RemoveWatches { path: path.clone(), watcher: kind.watcher_type() }),
-            );
+            removals.extend(unwanted.map(|(kind, _)| Request::RemoveWatches {
+                path: path.clone(),
+                watcher: kind.watcher_type(),
+            }));
             if on_path.set.is_empty() {
                 self.by_path.remove(path);
             }
@@ -179,7 +182,9 @@ impl Watches {
     pub fn restore(&self, since: Zxid) -> Vec<Request> {
         let mut batches: Vec<SetWatches> = Vec::new();
         let mut room = 0;
-        for (path, kind) in self.by_path.iter().flat_map(|(path, on)| on.set.keys().map(move |kind| (path, kind))) {
+        for (path, kind) in
+            self.by_path.iter().flat_map(|(path, on)| on.set.keys().map(move |kind| (path, kind)))
+        {
             let len = path.len() + size_of::<i32>();
             if room < len {
                 batches.push(SetWatches { since, ..SetWatches::default() });

@@ -130,7 +130,9 @@ impl Attempt {
         let (node, token) = match line.present() {
             _ if self.status != Status::Waiting => return,
             Some((node, czxid)) if !was_present => (node.clone(), czxid),
-            None if line.state == State::Taken && !self.has_raced => (line.plan().path.clone(), context.last_zxid()),
+            None if line.state == State::Taken && !self.has_raced => {
+                (line.plan().path.clone(), context.last_zxid())
+            }
             _ => return,
         };
         self.has_raced = !self.lock.is_queue();

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use zksim_client::machine::barrier;
 use zksim_wire::{
-    ANY_VERSION, Create, CreateMode, Data, ErrorCode, OpResult, Path, Request, Response, SessionId, Zxid, path,
+    ANY_VERSION, Create, CreateMode, Data, ErrorCode, OpResult, Path, Request, Response, SessionId, Zxid,
+    path,
 };
 
 use super::NodePlan;
@@ -34,12 +35,17 @@ pub(super) enum Step {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum State {
-    Absent { missing_ancestors: usize },
+    Absent {
+        missing_ancestors: usize,
+    },
     /// A write lost its reply, and may even be still on its way.
     InDoubt,
     Searching,
     Inspecting(Path),
-    Present { path: Path, czxid: Zxid },
+    Present {
+        path: Path,
+        czxid: Zxid,
+    },
     /// Somebody else has the name.
     Taken,
 }
@@ -96,7 +102,9 @@ impl OwnNode {
 
     /// The path that the node should have, if its marker has been changed. Its place in line stays.
     pub fn new_path(&self) -> Option<Path> {
-        let (Naming::Sequential(marker), Some((path, _))) = (self.naming, self.present()) else { return None };
+        let (Naming::Sequential(marker), Some((path, _))) = (self.naming, self.present()) else {
+            return None;
+        };
         let (parent, name) = path::split(path)?;
         let (signature, rest) = name.split_at_checked(SIGNATURE_LEN)?;
         let (old_marker, sequence) = rest.split_at_checked(marker.len())?;
@@ -107,15 +115,17 @@ impl OwnNode {
     pub fn next(&self, wanted: bool, session: SessionId) -> Option<(Step, Request)> {
         let delete = |path: &Path| Request::Delete { path: path.clone(), version: ANY_VERSION };
         Some(match &self.state {
-            State::Absent { missing_ancestors } if wanted => {
-                (Step::Create, self.plan.create_ancestor(*missing_ancestors).unwrap_or_else(|| self.create(session)))
-            }
+            State::Absent { missing_ancestors } if wanted => (
+                Step::Create,
+                self.plan.create_ancestor(*missing_ancestors).unwrap_or_else(|| self.create(session)),
+            ),
             State::Absent { .. } | State::Taken => return None,
             // A read, even after a sync, can overtake a write that went through another server.
             State::InDoubt => (Step::Barrier, barrier()),
-            State::Searching => {
-                (Step::Search, Request::GetChildren { path: self.plan.path.clone(), watch: false, with_stat: false })
-            }
+            State::Searching => (
+                Step::Search,
+                Request::GetChildren { path: self.plan.path.clone(), watch: false, with_stat: false },
+            ),
             State::Inspecting(path) => (Step::Inspect, Request::GetData { path: path.clone(), watch: false }),
             State::Present { path, .. } if wanted => {
                 let create = Request::Create(self.plan.create(self.new_path()?, CreateMode::Ephemeral));
@@ -131,7 +141,10 @@ impl OwnNode {
                 let path = path::join(&self.plan.path, &(self.signature(session) + marker));
                 self.plan.create(path, CreateMode::EphemeralSequential)
             }
-            _ => Create { data: self.data(session), ..self.plan.create(self.plan.path.clone(), CreateMode::Ephemeral) },
+            _ => Create {
+                data: self.data(session),
+                ..self.plan.create(self.plan.path.clone(), CreateMode::Ephemeral)
+            },
         })
     }
 
@@ -148,7 +161,12 @@ impl OwnNode {
     }
 
     /// Takes in the reply to `step`. An error is a refusal that asking again would not change.
-    pub fn answered(&mut self, step: Step, result: Result<Response, ErrorCode>, session: SessionId) -> Result<(), ErrorCode> {
+    pub fn answered(
+        &mut self,
+        step: Step,
+        result: Result<Response, ErrorCode>,
+        session: SessionId,
+    ) -> Result<(), ErrorCode> {
         let is_unique = matches!(self.naming, Naming::Sequential(_));
         self.state = match (step, std::mem::replace(&mut self.state, ABSENT), result) {
             (Step::Create, ABSENT, Ok(Response::Created { path, stat: Some(stat) })) => {
@@ -171,13 +189,15 @@ impl OwnNode {
             {
                 State::Present { path, czxid: stat.czxid }
             }
-            (Step::Rename, State::Present { path, czxid }, Ok(Response::Multi(results))) => match results.first() {
-                Some(OpResult::Created { path, .. }) => State::Present { path: path.clone(), czxid },
-                _ => {
-                    self.state = State::Present { path, czxid };
-                    return Err(culprit(&results));
+            (Step::Rename, State::Present { path, czxid }, Ok(Response::Multi(results))) => {
+                match results.first() {
+                    Some(OpResult::Created { path, .. }) => State::Present { path: path.clone(), czxid },
+                    _ => {
+                        self.state = State::Present { path, czxid };
+                        return Err(culprit(&results));
+                    }
                 }
-            },
+            }
             (_, _, Ok(_) | Err(ErrorCode::NoNode)) => ABSENT,
             (_, _, Err(error)) => return Err(error),
         };

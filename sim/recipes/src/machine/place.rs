@@ -106,7 +106,12 @@ impl Place {
         }
     }
 
-    pub fn answered(&mut self, step: Step, result: Result<Response, ErrorCode>, session: SessionId) -> Result<(), ErrorCode> {
+    pub fn answered(
+        &mut self,
+        step: Step,
+        result: Result<Response, ErrorCode>,
+        session: SessionId,
+    ) -> Result<(), ErrorCode> {
         match (step, result) {
             (Step::Node(step), result) => {
                 self.node.answered(step, result, session)?;

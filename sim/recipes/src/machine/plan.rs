@@ -29,7 +29,12 @@ impl NodePlan {
             .take_while(|ancestor| *ancestor != "/")
             .map(|ancestor| (ancestor.into(), (config.acl_provider)(ancestor)))
             .collect();
-        Self { path: path.into(), data: config.default_data.clone(), acl: (config.acl_provider)(path), ancestors }
+        Self {
+            path: path.into(),
+            data: config.default_data.clone(),
+            acl: (config.acl_provider)(path),
+            ancestors,
+        }
     }
 
     /// For sequential children of `parent`.
@@ -48,7 +53,11 @@ impl NodePlan {
     }
 
     /// How many ancestors are missing after a create. An empty one can go at any time, so this may rise again.
-    pub fn still_missing(&self, missing: usize, result: Result<Response, ErrorCode>) -> Result<usize, ErrorCode> {
+    pub fn still_missing(
+        &self,
+        missing: usize,
+        result: Result<Response, ErrorCode>,
+    ) -> Result<usize, ErrorCode> {
         match result {
             Ok(_) | Err(ErrorCode::NodeExists) => Ok(missing.saturating_sub(1)),
             Err(ErrorCode::NoNode) if missing < self.ancestors.len() => Ok(missing + 1),

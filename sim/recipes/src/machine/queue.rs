@@ -21,9 +21,9 @@ pub(crate) fn split_sequence(name: &[u8]) -> Option<(&[u8], i32)> {
         ([.., b'-' | b'_', b'-'], digits) => (&start[..start.len() - 1], digits, -1),
         (_, digits) => (start, digits, 1),
     };
-    let magnitude = digits
-        .iter()
-        .try_fold(0, |number: i64, digit| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0')))?;
+    let magnitude = digits.iter().try_fold(0, |number: i64, digit| {
+        digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0'))
+    })?;
     Some((start, i32::try_from(sign * magnitude).ok()?))
 }
 
@@ -46,7 +46,9 @@ pub(super) struct View<'a> {
 /// Scans a listing once. A `shared` node has no quarrel with readers.
 pub(super) fn view<'a>(children: &'a Children, own_name: &str, shared: bool) -> View<'a> {
     let own_name = own_name.as_bytes();
-    let Some((_, own)) = split_sequence(own_name) else { return View { listed: false, blockers: 0, nearest: None } };
+    let Some((_, own)) = split_sequence(own_name) else {
+        return View { listed: false, blockers: 0, nearest: None };
+    };
     let (mut listed, mut blockers, mut nearest) = (false, 0, None);
     for name in children.iter_bytes() {
         let Some((start, sequence)) = split_sequence(name) else { continue };
