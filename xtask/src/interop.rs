@@ -1,6 +1,7 @@
 //! `interop`: our server under real clients, and our client on Apache ZooKeeper.
 
 mod differential;
+mod kill_9;
 mod real_clients;
 mod rust_client;
 
@@ -28,6 +29,7 @@ macro_rules! cases {
 
 cases! {
     "differential" => differential::run, "Apache ZooKeeper and our server answer random requests alike";
+    "kill-9" => kill_9::run, "kill -9 under write load loses no acknowledged write";
     "curator" => real_clients::curator, "Curator's recipes work while the leader is killed";
     "kazoo" => real_clients::kazoo, "kazoo's recipes work while the leader is killed";
     "zkcli" => real_clients::zkcli, "zkCli's commands and watches work across a leader's death";

@@ -26,7 +26,8 @@ async fn rounds(ensemble: &mut Ensemble, nodes: usize, rounds: usize) -> Result<
     let mut acknowledged = BTreeMap::new();
     for round in 0..rounds {
         let leader = ensemble.leader().await?;
-        let (mut connection, before) = (Connection::open(ensemble.address(round % nodes)).await?, acknowledged.len());
+        let (mut connection, before) =
+            (Connection::open(ensemble.address(round % nodes)).await?, acknowledged.len());
         connection.send(&vec![create(); IN_FLIGHT]).await;
         write(&mut connection, 1, &mut acknowledged).await?;
         // In turn the leader alone, whose peers carry on, and every server, which leaves only the disks.
@@ -51,14 +52,25 @@ async fn rounds(ensemble: &mut Ensemble, nodes: usize, rounds: usize) -> Result<
 }
 
 fn create() -> Request {
-    Request::Create(Create::new("/n".into(), Some(vec![7; 100].into()), Acl::open(), CreateMode::PersistentSequential))
+    Request::Create(Create::new(
+        "/n".into(),
+        Some(vec![7; 100].into()),
+        Acl::open(),
+        CreateMode::PersistentSequential,
+    ))
 }
 
 /// Sends another create for each that is acknowledged, until the server hangs up.
-async fn write(connection: &mut Connection, most: usize, acknowledged: &mut BTreeMap<Path, Stat>) -> Result<()> {
+async fn write(
+    connection: &mut Connection,
+    most: usize,
+    acknowledged: &mut BTreeMap<Path, Stat>,
+) -> Result<()> {
     for _ in 0..most {
         let Some(reply) = connection.receive().await? else { break };
-        let Ok(Response::Created { path, stat: Some(stat) }) = reply.result else { bail!("a create gave {reply:?}") };
+        let Ok(Response::Created { path, stat: Some(stat) }) = reply.result else {
+            bail!("a create gave {reply:?}")
+        };
         ensure!(acknowledged.insert(path.clone(), stat).is_none(), "{path} was lost, and created again");
         connection.send(&[create()]).await;
     }
@@ -68,11 +80,15 @@ async fn write(connection: &mut Connection, most: usize, acknowledged: &mut BTre
 async fn verify(address: SocketAddr, acknowledged: &BTreeMap<Path, Stat>) -> Result<()> {
     let mut connection = Connection::open(address).await?;
     for batch in acknowledged.iter().collect::<Vec<_>>().chunks(IN_FLIGHT) {
-        let reads: Vec<_> = batch.iter().map(|&(path, _)| Request::Exists { path: path.clone(), watch: false }).collect();
+        let reads: Vec<_> =
+            batch.iter().map(|&(path, _)| Request::Exists { path: path.clone(), watch: false }).collect();
         connection.send(&reads).await;
         for &(path, &stat) in batch {
             let found = connection.receive().await?.map(|reply| reply.result);
-            ensure!(found == Some(Ok(Response::Stat(stat))), "{path} was {stat:?}, but {address} says {found:?}");
+            ensure!(
+                found == Some(Ok(Response::Stat(stat))),
+                "{path} was {stat:?}, but {address} says {found:?}"
+            );
         }
     }
     Ok(())

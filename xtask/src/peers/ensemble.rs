@@ -39,6 +39,8 @@ pub struct Layout {
     pub reap_interval: Duration,
     /// Whether the servers talk through relays, which [`Ensemble::cut_off`] needs.
     pub relayed: bool,
+    /// Further lines for `zoo.cfg`.
+    pub more_settings: &'static str,
     /// For Apache ZooKeeper.
     pub jvm_flags: &'static [&'static str],
 }
@@ -51,7 +53,15 @@ impl Layout {
     /// An ensemble for a short test.
     pub fn new(server: Server, nodes: usize) -> Self {
         let (tick, reap_interval) = (Duration::from_millis(250), Duration::from_millis(500));
-        Self { server, nodes, tick, reap_interval, relayed: false, jvm_flags: SHORT_LIVED_JVM }
+        Self {
+            server,
+            nodes,
+            tick,
+            reap_interval,
+            relayed: false,
+            more_settings: "",
+            jvm_flags: SHORT_LIVED_JVM,
+        }
     }
 
     /// Starts the servers on free loopback ports, and waits until they all serve.
@@ -94,9 +104,10 @@ impl Layout {
         };
         format!(
             "tickTime={}\ninitLimit={limit}\nsyncLimit={limit}\nmaxSessionTimeout={}\nmaxClientCnxns=0\n\
-             clientPortAddress=127.0.0.1\n4lw.commands.whitelist=*\n{particular}\n",
+             clientPortAddress=127.0.0.1\n4lw.commands.whitelist=*\n{particular}\n{}\n",
             self.tick.as_millis(),
             Self::MAX_SESSION_TIMEOUT.as_millis(),
+            self.more_settings,
         )
     }
 }
@@ -196,6 +207,16 @@ impl Ensemble {
     /// Starts a killed node on the data that it left, and waits until every running node serves.
     pub async fn restart(&mut self, node: usize) -> Result<()> {
         self.launch(node)?;
+        self.leader().await.map(drop)
+    }
+
+    /// Starts every killed node at once, and waits until they all serve.
+    pub async fn restart_all(&mut self) -> Result<()> {
+        for node in 0..self.nodes.len() {
+            if self.nodes[node].process.is_none() {
+                self.launch(node)?;
+            }
+        }
         self.leader().await.map(drop)
     }
 

@@ -120,7 +120,7 @@ pub fn server_id(text: &str) -> Result<ServerId, String> {
 }
 
 fn number(value: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
-    let number = value.parse().ok().filter(|number| range.contains(number));
+    let number = text(value)?.parse().ok().filter(|number| range.contains(number));
     number.ok_or_else(|| format!("expected a whole number from {} to {}", range.start(), range.end()))
 }
 

@@ -83,6 +83,7 @@ fn a_bad_line_stops_start_up_with_its_place_and_cause() {
     for (line, cause) in [
         ("tickTime=0", "from 1 to"),
         ("tickTime=2s", "a whole number"),
+        ("tickTime=\"2000\"", "quotes"),
         ("clientPort=65536", "from 0 to 65535"),
         ("clientPortAddress=localhost:2181", "without a port"),
         ("dataLogDir=/logs # fast disk", "would be part of it"),
