@@ -1,5 +1,7 @@
 //! The server as its clients and peers meet it: scripted on the machines, then on real sockets.
 
+#[cfg(target_os = "linux")]
+mod abuse;
 mod ensemble;
 mod format;
 mod pipeline;

@@ -53,6 +53,10 @@ pub struct Process {
 }
 
 impl Process {
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     fn log(&self) -> String {
         fs::read_to_string(&self.log).unwrap()
     }
