@@ -11,18 +11,21 @@ use crate::check::Claim;
 use crate::check::wires::SERVERS;
 use crate::{Probe, Property};
 
-pub(super) fn within(budget: Budget) -> Vec<Claim<ZabModel>> {
+pub(super) fn within(budget: Budget, diff_entries: usize) -> Vec<Claim<ZabModel>> {
     let one_leader = Claim::always("one-leader-per-epoch", |model, state| {
         let (epoch, _) = observer(model, state).establishments.iter().find(|(_, count)| **count > 1)?;
         Some(format!("epoch {epoch} has been established twice"))
     })
     .witness("two servers lead at once", |model, state| leading_epochs(model, state).count() > 1);
 
-    let agreement = Claim::always(Property::Agreement.name(), |model, state| {
+    let mut agreement = Claim::always(Property::Agreement.name(), |model, state| {
         observer(model, state).objection(Property::Agreement)
     })
-    .witness("a follower is truncated", |model, _| has_reached(model, Probe::FollowerTruncated))
-    .witness("a follower restores a snapshot", |model, _| has_reached(model, Probe::StateRestored));
+    .witness("a follower is truncated", |model, _| has_reached(model, Probe::FollowerTruncated));
+    if usize::from(budget.proposals) > diff_entries {
+        agreement = agreement
+            .witness("a follower restores a snapshot", |model, _| has_reached(model, Probe::StateRestored));
+    }
 
     let mut durability = Claim::always(Property::Durability.name(), |model, state| {
         observer(model, state).objection(Property::Durability).or_else(|| lost_commit(model, state))

@@ -30,7 +30,7 @@ pub(crate) const MODEL: ModelInfo = ModelInfo {
     name: "zab",
     about: "Three servers through crashes, broken links and changes of leader",
     bounds: &[
-        Bound { name: "proposals", about: "entries proposed", default: 1, range: 1..=8 },
+        Bound { name: "proposals", about: "entries proposed", default: 2, range: 1..=8 },
         Bound { name: "crashes", about: "losses of power", default: 1, range: 0..=8 },
         Bound { name: "elections", about: "leaders nominated after the first", default: 2, range: 1..=8 },
         Bound {
@@ -39,6 +39,7 @@ pub(crate) const MODEL: ModelInfo = ModelInfo {
             default: 0,
             range: 0..=8,
         },
+        Bound { name: "diff-entries", about: "delivered entries kept for diffs", default: 0, range: 0..=8 },
     ],
     build: |bounds| Box::new(ZabModel::new(bounds, Reductions::ALL)),
 };
@@ -118,8 +119,7 @@ impl ZabModel {
             ["proposals", "crashes", "elections", "rejoins"].map(|name| bounds[name] as u8);
         let config = |at| Config {
             elects: false,
-            // Missing every proposal takes a snapshot, and missing fewer takes a diff.
-            diff_entries: usize::from(proposals) - 1,
+            diff_entries: bounds["diff-entries"] as usize,
             ..Config::new(server(at), SERVERS.map(server))
         };
         Self {
@@ -236,7 +236,7 @@ impl Model for ZabModel {
     }
 
     fn claims(&self) -> Vec<Claim<Self>> {
-        claims::within(self.budget)
+        claims::within(self.budget, self.configs[0].diff_entries)
     }
 
     fn narrate(&self, state: &State, action: &Action) -> Step {

@@ -6,7 +6,7 @@ use crate::check::wires::SERVERS;
 use crate::check::{Bounds, Model, Options};
 
 fn one_election(crashes: u32) -> Bounds {
-    MODEL.bounds_with(&[("elections", 1), ("crashes", crashes)]).unwrap()
+    MODEL.bounds_with(&[("proposals", 1), ("elections", 1), ("crashes", crashes)]).unwrap()
 }
 
 #[test]
