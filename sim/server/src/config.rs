@@ -54,7 +54,7 @@ pub struct ServerConfig {
     pub snapshot_chunk_bytes: usize,
     /// `autopurge.snapRetainCount`: how many snapshots stay, with the log after them. `None` keeps all.
     pub snapshots_kept: Option<usize>,
-    /// A log file that has reached this size is followed by a new one.
+    /// A log file that has reached this size is followed by a new one. Recovery reads one at a time, whole.
     pub log_file_bytes: u64,
     /// `commitLogCount`: how many applied transactions stay in memory. A follower that is further behind
     /// gets a snapshot.
@@ -87,7 +87,7 @@ impl Default for ServerConfig {
             snapshot_log_bytes: 4 << 30,
             snapshot_chunk_bytes: 256 << 10,
             snapshots_kept: Some(3),
-            log_file_bytes: 64 << 20,
+            log_file_bytes: 16 << 20,
             diff_entries: 10_000,
             diff_bytes: 32 << 20,
             first_zxid_counter: 1,

@@ -202,7 +202,7 @@ impl Applier<'_, '_> {
         let zxid = self.store.zxid;
         let node = Node::new(new.data.clone(), new.acl.clone(), new.lifetime, zxid, self.wall_millis);
         let stat = node.stat();
-        let (parent_path, parent) = self.store.tree.insert(path.clone(), node, |parent| {
+        let (parent_path, parent) = self.store.tree.insert(&path, node, |parent| {
             parent.children_created = parent.children_created.wrapping_add(1);
             parent.pzxid = zxid;
         });

@@ -20,6 +20,20 @@ fn rank(name: &[u8]) -> (u64, &[u8]) {
 }
 
 impl ChildSet {
+    /// Quicker than adding distinct names one by one.
+    pub fn of<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        let mut ranked: Vec<_> = names.map(|name| (xxh3_64(name.as_bytes()), name)).collect();
+        ranked.sort_unstable();
+        let (mut runs, mut rest) = (OrdMap::new(), &ranked[..]);
+        while !rest.is_empty() {
+            let bound = rest.get(MAX_RUN * 2 / 3).map_or(u64::MAX, |&(hash, _)| hash);
+            let (run, later) = rest.split_at(rest.iter().take_while(|&&(hash, _)| hash <= bound).count());
+            runs.insert(bound, run.iter().map(|&(_, name)| name).collect());
+            rest = later;
+        }
+        Self { count: ranked.len(), runs }
+    }
+
     pub fn len(&self) -> usize {
         self.count
     }

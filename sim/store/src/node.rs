@@ -92,6 +92,10 @@ impl Node {
         self.children.as_ref().map(|children| children.list()).unwrap_or_default()
     }
 
+    pub fn set_children<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
+        self.children = Some(Box::new(ChildSet::of(names))).filter(|children| children.len() > 0);
+    }
+
     pub fn add_child(&mut self, name: &str) {
         self.children.get_or_insert_default().insert(name);
     }

@@ -4,13 +4,16 @@
 //! the digest. A chunk holds whole records.
 
 use std::borrow::Cow;
-use std::ops::Bound;
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 
 use bytes::Bytes;
+use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 use zksim_wire::{Path, SessionId, Zxid, path};
 
 use crate::node::Node;
+use crate::tree::Nodes;
 use crate::{Session, Store};
 
 #[derive(Serialize, Deserialize)]
@@ -21,65 +24,53 @@ enum Record<'a> {
     End { digest: u64 },
 }
 
-/// What the next chunk starts with.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Cursor {
-    Header,
-    Sessions(Bound<SessionId>),
-    NodesAfter(Path),
-    Finished,
-}
-
 /// The chunks of one exact state, encoded as they are asked for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+///
+/// It lets go of what it has encoded. Otherwise every node that changed meanwhile would be held twice
+/// until the end.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SnapshotChunks {
-    store: Store,
     chunk_bytes: usize,
-    cursor: Cursor,
+    header: Option<(Zxid, i32)>,
+    sessions: OrdMap<SessionId, Session>,
+    nodes: Nodes,
+    digest: Option<u64>,
 }
 
 impl Store {
     /// The present state, in constant time. A chunk passes `chunk_bytes` by at most one node.
     pub fn snapshot(&self, chunk_bytes: usize) -> SnapshotChunks {
-        SnapshotChunks { store: self.clone(), chunk_bytes, cursor: Cursor::Header }
+        SnapshotChunks {
+            chunk_bytes,
+            header: Some((self.zxid, self.first_sequence)),
+            sessions: self.sessions.clone(),
+            nodes: self.tree.nodes().clone(),
+            digest: Some(self.digest()),
+        }
     }
 }
 
 impl SnapshotChunks {
     /// Whether the last chunk has been taken.
     pub fn is_finished(&self) -> bool {
-        self.cursor == Cursor::Finished
+        self.digest.is_none()
     }
 
-    /// Fills a chunk, and says where the next one starts.
-    fn fill(&self, chunk: &mut Vec<u8>) -> Cursor {
-        let store = &self.store;
-        let mut put_fills = |record: Record| {
-            postcard::to_io(&record, &mut *chunk).expect("a vector takes any bytes").len() >= self.chunk_bytes
+    fn put_next(&mut self, chunk: &mut Vec<u8>) {
+        let mut put = |record: Record| {
+            postcard::to_io(&record, &mut *chunk).expect("a vector takes any bytes");
         };
-        let (sessions_from, nodes_after) = match &self.cursor {
-            Cursor::Header => {
-                put_fills(Record::Header { zxid: store.zxid, first_sequence: store.first_sequence });
-                (Some(Bound::Unbounded), "")
-            }
-            Cursor::Sessions(from) => (Some(*from), ""),
-            Cursor::NodesAfter(path) => (None, &**path),
-            Cursor::Finished => return Cursor::Finished,
-        };
-        for (&id, &session) in
-            sessions_from.into_iter().flat_map(|from| store.sessions.range((from, Bound::Unbounded)))
-        {
-            if put_fills(Record::Session(id, session)) {
-                return Cursor::Sessions(Bound::Excluded(id));
-            }
+        if let Some((zxid, first_sequence)) = self.header.take() {
+            put(Record::Header { zxid, first_sequence });
+        } else if let Some(&(id, session)) = self.sessions.get_min() {
+            put(Record::Session(id, session));
+            self.sessions.remove(&id);
+        } else if let Some((path, node)) = self.nodes.get_min() {
+            put(Record::Node(path, Cow::Borrowed(node)));
+            self.nodes.remove(&path.clone());
+        } else if let Some(digest) = self.digest.take() {
+            put(Record::End { digest });
         }
-        for (path, node) in store.tree.after(nodes_after) {
-            if put_fills(Record::Node(path, Cow::Borrowed(node))) {
-                return Cursor::NodesAfter(path.clone());
-            }
-        }
-        put_fills(Record::End { digest: store.digest() });
-        Cursor::Finished
     }
 }
 
@@ -88,8 +79,16 @@ impl Iterator for SnapshotChunks {
 
     fn next(&mut self) -> Option<Bytes> {
         let mut chunk = Vec::new();
-        self.cursor = self.fill(&mut chunk);
+        while !self.is_finished() && chunk.len() < self.chunk_bytes.max(1) {
+            self.put_next(&mut chunk);
+        }
         (!chunk.is_empty()).then(|| chunk.into())
+    }
+}
+
+impl Hash for SnapshotChunks {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.header, self.sessions.len(), self.nodes.len(), self.digest).hash(state);
     }
 }
 
@@ -114,11 +113,14 @@ pub enum SnapshotError {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SnapshotLoader {
     store: Option<Store>,
+    last_path: Path,
+    /// Each parent's children, which it takes in one piece at the end.
+    families: BTreeMap<Path, Vec<Path>>,
     complete: bool,
 }
 
 impl SnapshotLoader {
-    /// Takes in the next chunk.
+    /// Takes in the next chunk. After an error the loader is of no further use.
     pub fn push(&mut self, mut chunk: &[u8]) -> Result<(), SnapshotError> {
         while !chunk.is_empty() {
             let (record, rest) = postcard::take_from_bytes(chunk)?;
@@ -141,14 +143,31 @@ impl SnapshotLoader {
                 true
             }
             (Record::Session(id, session), Some(store)) => store.add_session(id, session),
-            (Record::Node(path, node), Some(store)) if has_place(store, path) => {
-                store.tree.insert(path.into(), node.into_owned(), |_parent| {});
-                true
+            (Record::Node(path, node), Some(store))
+                if path > &*self.last_path && path::validate(path).is_ok() =>
+            {
+                self.last_path = path.into();
+                store.tree.insert_unlisted(self.last_path.clone(), node.into_owned());
+                match path::split(path).expect("a valid path is absolute") {
+                    (_, "") => true,
+                    (parent, _) if let Some(family) = self.families.get_mut(parent) => {
+                        family.push(self.last_path.clone());
+                        true
+                    }
+                    (parent, _) => {
+                        self.families.insert(parent.into(), vec![self.last_path.clone()]);
+                        store.tree.get(parent).is_ok()
+                    }
+                }
             }
             (Record::End { digest }, Some(store)) if store.digest() != digest => {
                 return Err(SnapshotError::WrongDigest);
             }
             (Record::End { .. }, Some(store)) => {
+                for (parent, family) in std::mem::take(&mut self.families) {
+                    let names = family.iter().filter_map(|path| path::split(path)).map(|(_, name)| name);
+                    store.tree.update(&parent, |parent| parent.set_children(names));
+                }
                 self.complete = store.node_count() > 0;
                 self.complete
             }
@@ -156,9 +175,4 @@ impl SnapshotLoader {
         };
         if fits { Ok(()) } else { Err(SnapshotError::OutOfPlace) }
     }
-}
-
-fn has_place(store: &Store, path: &str) -> bool {
-    let has_parent = || path::split(path).is_some_and(|(parent, _)| store.tree.get(parent).is_ok());
-    path::validate(path).is_ok() && store.tree.get(path).is_err() && (path == "/" || has_parent())
 }

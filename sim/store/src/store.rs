@@ -53,7 +53,7 @@ impl Store {
                 node.acl = [Acl::new(Permissions::READ, "world", "anyone")].into();
                 node.aversion = -1;
             }
-            store.tree.insert(path.into(), node, |_parent| {});
+            store.tree.insert(&path.into(), node, |_parent| {});
         }
         store
     }

@@ -8,11 +8,13 @@ use zksim_wire::{AclList, ErrorCode, Path, SessionId, path};
 
 use crate::node::Node;
 
+/// In the order of their paths, so a parent comes before its children.
+pub(crate) type Nodes = OrdMap<Path, Arc<Node>>;
+
 /// A persistent map from paths to nodes. It keeps itself consistent, and leaves the rules to its caller.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Tree {
-    /// In the order of their paths, so a parent comes before its children.
-    nodes: OrdMap<Path, Arc<Node>>,
+    nodes: Nodes,
     ephemerals: OrdSet<(SessionId, Path)>,
     summary: Summary,
 }
@@ -66,10 +68,8 @@ impl Tree {
         self.nodes.get(path).map(|node| &**node).ok_or(ErrorCode::NoNode)
     }
 
-    /// The nodes whose paths sort after `path`.
-    pub fn after<'a>(&'a self, path: &'a str) -> impl Iterator<Item = Changed<'a>> {
-        let bounds = (Bound::Excluded(path), Bound::Unbounded);
-        self.nodes.range::<_, str>(bounds).map(|(path, node)| (path, &**node))
+    pub fn nodes(&self) -> &Nodes {
+        &self.nodes
     }
 
     pub fn count_descendants(&self, path: &str) -> usize {
@@ -104,13 +104,8 @@ impl Tree {
         (path, node)
     }
 
-    /// Adds a node that is absent, under a parent that exists. Returns the parent after `touch_parent`.
-    pub fn insert(
-        &mut self,
-        path: Path,
-        mut node: Node,
-        touch_parent: impl FnOnce(&mut Node),
-    ) -> Changed<'_> {
+    /// Adds a node that is absent. Its parent has yet to list it.
+    pub fn insert_unlisted(&mut self, path: Path, mut node: Node) {
         node.acl = self.shared_acl(&path, node.acl);
         node.hash_content(&path);
         self.summary.add(&path, &node);
@@ -118,7 +113,12 @@ impl Tree {
             self.ephemerals.insert((owner, path.clone()));
         }
         assert!(self.nodes.insert(path.clone(), Arc::new(node)).is_none(), "{path} exists already");
-        let (parent, name) = path::split(&path).expect("a stored path is absolute");
+    }
+
+    /// Adds a node that is absent, under a parent that exists. Returns the parent after `touch_parent`.
+    pub fn insert(&mut self, path: &Path, node: Node, touch_parent: impl FnOnce(&mut Node)) -> Changed<'_> {
+        self.insert_unlisted(path.clone(), node);
+        let (parent, name) = path::split(path).expect("a stored path is absolute");
         self.update(parent, |parent| {
             // The root is its own parent, but not its own child.
             if !name.is_empty() {

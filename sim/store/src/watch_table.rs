@@ -1,6 +1,6 @@
 //! One table of watches, indexed both ways.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use zksim_wire::{Path, path};
 
@@ -15,7 +15,8 @@ pub(crate) enum Mode {
 /// A watcher has at most one watch on a path: as in ZooKeeper 3.8, a later one replaces the earlier.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct WatchTable<W> {
-    by_path: BTreeMap<Path, BTreeSet<(Mode, W)>>,
+    /// Each list is sorted. Most have one watcher, for which a set would take ten times the room.
+    by_path: BTreeMap<Path, Vec<(Mode, W)>>,
     by_watcher: BTreeMap<(W, Path), Mode>,
     recursive_count: usize,
 }
@@ -45,7 +46,8 @@ impl<W: Copy + Ord> WatchTable<W> {
             Some(earlier) => self.unlist(watcher, path, earlier),
             None => {}
         }
-        self.by_path.entry(path.clone()).or_default().insert((mode, watcher));
+        let watchers = self.by_path.entry(path.clone()).or_insert_with(|| Vec::with_capacity(1));
+        watchers.insert(watchers.partition_point(|&other| other < (mode, watcher)), (mode, watcher));
         self.recursive_count += usize::from(mode == Mode::Recursive);
     }
 
@@ -67,7 +69,7 @@ impl<W: Copy + Ord> WatchTable<W> {
 
     fn unlist(&mut self, watcher: W, path: &str, mode: Mode) {
         let watchers = self.by_path.get_mut(path).expect("both indexes hold every watch");
-        watchers.remove(&(mode, watcher));
+        watchers.remove(watchers.partition_point(|&other| other < (mode, watcher)));
         if watchers.is_empty() {
             self.by_path.remove(path);
         }

@@ -59,4 +59,9 @@ fn a_restored_replica_lists_children_in_the_same_order() {
     let listed = client.children("/");
     client.store = load(client.store.snapshot(1000)).unwrap();
     assert_eq!(client.children("/"), listed);
+
+    let added: Vec<_> = (0..300).map(|_| client.make("/n", CreateMode::PersistentSequential)).collect();
+    assert_eq!(load(client.store.snapshot(1000)).as_ref(), Ok(&client.store));
+    added.iter().for_each(|path| _ = client.ask(delete(path)).unwrap());
+    assert_eq!(client.children("/"), listed);
 }
