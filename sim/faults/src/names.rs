@@ -3,6 +3,8 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use rand::Rng;
+use rand::seq::IndexedRandom;
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{self, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -42,9 +44,16 @@ macro_rules! named {
     };
 }
 
-/// A word, or a list of them. Never empty once read from a file.
+/// A word or number, or a list of them. Never empty once read from a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OneOrMore<T>(pub Vec<T>);
+
+impl<T: Copy> OneOrMore<T> {
+    /// One of them, evenly.
+    pub fn draw(&self, random: &mut impl Rng) -> T {
+        *self.0.choose(random).expect("a list of choices is not empty")
+    }
+}
 
 impl<T> From<T> for OneOrMore<T> {
     fn from(one: T) -> Self {
@@ -70,11 +79,15 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
             type Value = OneOrMore<T>;
 
             fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                formatter.write_str("a name, or a list of at least one name")
+                formatter.write_str("one value, or a list of at least one")
             }
 
             fn visit_str<E: de::Error>(self, word: &str) -> Result<Self::Value, E> {
                 T::deserialize(word.into_deserializer()).map(OneOrMore::from)
+            }
+
+            fn visit_i64<E: de::Error>(self, number: i64) -> Result<Self::Value, E> {
+                T::deserialize(number.into_deserializer()).map(OneOrMore::from)
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Self::Value, A::Error> {

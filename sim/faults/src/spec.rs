@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use rand::RngExt;
-use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 use crate::{Aim, Between, Direction, Fault, Kind, OneOrMore, Operation, Signal, Stream, Target, stream};
@@ -30,12 +29,12 @@ pub struct FaultSpec {
     pub pick: Option<u32>,
     /// When it strikes or, with `on`, starts to wait. It also waits until its target exists.
     pub at: Option<Between<Duration>>,
-    /// The event that it waits for.
-    pub on: Option<Signal>,
+    /// The event that it waits for. The seed picks one of a list.
+    pub on: Option<OneOrMore<Signal>>,
     /// Where that event must happen.
     pub source: Option<Target>,
-    /// The family of the request or reply that it waits for.
-    pub operation: Option<Operation>,
+    /// The family of the request or reply that it waits for. The seed picks one of a list.
+    pub operation: Option<OneOrMore<Operation>>,
     /// What that request's path starts with.
     pub path: Option<String>,
     /// Which of the matching events, from 1.
@@ -97,11 +96,11 @@ impl FaultSpec {
         /// Sets when it strikes, or starts to wait for its event.
         at: Between<Duration>,
         /// Sets the event that it waits for.
-        on: Signal,
+        on: OneOrMore<Signal>,
         /// Sets where that event must happen.
         source: Target,
         /// Sets the family of the request or reply that it waits for.
-        operation: Operation,
+        operation: OneOrMore<Operation>,
         /// Sets what that request's path starts with.
         path: String,
         /// Sets which of the matching events, from 1.
@@ -134,19 +133,24 @@ impl FaultSpec {
                 );
             }
         }
-        if let (Some(signal), Some(source)) = (self.on, self.source)
-            && signal.is_at_clients().zip(source.is_client()).is_some_and(|(signal, source)| signal != source)
+        if let Some(source) = self.source
+            && let Some(at_clients) = source.is_client()
+            && let Some(signal) = self.signals().find(|signal| signal.is_at_clients() == Some(!at_clients))
         {
             return Err(format!("`{signal}` never happens at `{source}`"));
         }
         self.kind.0.iter().try_for_each(|kind| self.validate_kind(*kind, servers))
     }
 
+    fn signals(&self) -> impl Iterator<Item = Signal> {
+        self.on.iter().flat_map(|signals| signals.0.iter().copied())
+    }
+
     /// A key that would do nothing is a mistake, and a fault that silently differs from its text hides bugs.
     fn validate_keys(&self) -> Result<(), String> {
         let any_kind = |test: fn(Kind) -> bool| self.kind.0.iter().copied().any(test);
         let aimed = any_kind(|kind| kind.own_signal().is_some());
-        let framed = aimed || self.on.is_some_and(Signal::is_frame);
+        let framed = aimed || self.signals().any(Signal::is_frame);
         let keys = [
             ("peers", self.peers.is_some(), any_kind(Kind::takes_peers), "a fault of links"),
             ("direction", self.direction.is_some(), any_kind(Kind::takes_direction), "a fault of links"),
@@ -186,8 +190,10 @@ impl FaultSpec {
 
     fn validate_kind(&self, kind: Kind, servers: u32) -> Result<(), String> {
         let strikes = |clients: bool| {
-            let is_client = |target: &Target| target.is_client().or_else(|| self.on?.is_at_clients());
-            self.target.0.iter().any(|target| is_client(target).is_none_or(|is_client| is_client == clients))
+            self.target.0.iter().any(|target| match target.is_client() {
+                Some(is_client) => is_client == clients,
+                None => self.signals().any(|signal| signal.is_at_clients() != Some(!clients)),
+            })
         };
         let mistakes = [
             (kind.needs_server() && strikes(true), "can only strike a server"),
@@ -212,9 +218,11 @@ impl FaultSpec {
     }
 
     fn draw(&self, random: &mut Stream) -> Fault {
-        let kind = *self.kind.0.choose(random).expect("a fault has a kind");
+        let kind = self.kind.draw(random);
+ let on = self.on.as_ref().map(|signals| signals.draw(random));
+ let operation = self.operation.as_ref().map(|operations| operations.draw(random));
         let waits = self.on.is_some() || kind.own_signal().is_some();
-        let framed = kind.own_signal().or(self.on).is_some_and(Signal::is_frame);
+        let framed = kind.own_signal().or(on).is_some_and(Signal::is_frame);
         let pick = self.pick.unwrap_or_else(|| random.random_range(0..PICKS));
         let nth = self.nth.filter(|_| waits).map_or(1, |nth| nth.draw(random));
         let ppm = self.ppm.filter(|_| kind.is_drift()).map_or(0, |ppm| ppm.draw(random));
@@ -226,10 +234,10 @@ impl FaultSpec {
             direction: self.direction.filter(|_| kind.takes_direction()).unwrap_or(Direction::Both),
             pick,
             at: draw(self.at).unwrap_or_default(),
-            on: self.on,
+            on,
             source: self.source,
             aim: if framed {
-                Aim { operation: self.operation, path: self.path.clone() }
+                Aim { operation, path: self.path.clone() }
             } else {
                 Aim::default()
             },
@@ -254,9 +262,9 @@ impl From<&Fault> for FaultSpec {
             direction: (fault.direction != Direction::Both).then_some(fault.direction),
             pick: (chooses || fault.kind == Kind::Bridge).then_some(fault.pick),
             at: unless_zero(fault.at),
-            on: fault.on,
+            on: fault.on.map(OneOrMore::from),
             source: fault.source,
-            operation: fault.aim.operation,
+            operation: fault.aim.operation.map(OneOrMore::from),
             path: fault.aim.path.clone(),
             nth: (fault.nth > 1).then(|| fault.nth.into()),
             after: unless_zero(fault.after),
