@@ -26,7 +26,8 @@ pub struct Shrunk {
 struct Search<'a> {
     experiment: &'a Experiment,
     property: String,
-    deadline: Instant,
+    started: Instant,
+    budget: Duration,
     best: Shrunk,
 }
 
@@ -36,7 +37,7 @@ impl Experiment {
         let result = self.run(seed);
         let property = result.violations.first()?.property.clone();
         let best = Shrunk { scenario: self.scenario().fixed(seed), result, runs: 1 };
-        let mut search = Search { experiment: self, property, deadline: Instant::now() + budget, best };
+        let mut search = Search { experiment: self, property, started: Instant::now(), budget, best };
         for seeds in SEEDS_PER_PASS {
             let scenario = &search.best.scenario;
             let is_readable = scenario.most_clients() <= READABLE.0 && scenario.faults.len() <= READABLE.1;
@@ -71,7 +72,7 @@ impl Search<'_> {
     fn adopt_if_failing(&mut self, candidate: Scenario, seeds: u64) -> bool {
         let Ok(experiment) = self.experiment.with_scenario(candidate) else { return false };
         let first = self.best.result.seed;
-        for seed in (0..seeds).map(|offset| first.wrapping_add(offset)).take_while(|_| Instant::now() < self.deadline) {
+        for seed in (0..seeds).map(|offset| first.wrapping_add(offset)).take_while(|_| self.started.elapsed() < self.budget) {
             self.best.runs += 1;
             let result = experiment.run(seed);
             if result.violations.first().is_some_and(|violation| violation.property == self.property) {

@@ -9,8 +9,8 @@ use zksim_scenarios::{BUILT_IN, Experiment, Profile, Recipe, Scenario, built_in}
 #[derive(clap::Args, Clone, Default)]
 pub struct Overrides {
     /// Use this many clients, shared among the groups [1 to 10000]
-    #[arg(long, value_name = "N")]
-    clients: Option<u32>,
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    clients: Option<i64>,
     /// Use this lock in every group that takes a fair or naive one
     #[arg(long, value_name = "fair|naive", value_parser = parse_lock)]
     recipe: Option<Recipe>,

@@ -1,31 +1,47 @@
 //! The zksim command line.
 
+mod catalogue;
 mod check;
+mod choice;
+mod exit;
 mod interop;
+mod merge;
 mod peers;
+mod shrink;
+mod sim;
+mod terminal;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::exit::Exit;
+
 /// Deterministic simulation and verification of ZooKeeper-style coordination
 #[derive(Parser)]
 #[command(name = "zksim", version)]
 enum Command {
+    Sim(sim::Arguments),
+    Shrink(shrink::Arguments),
+    Merge(merge::Arguments),
+    List(catalogue::List),
+    Show(catalogue::Show),
     Check(check::Arguments),
     Interop(interop::Arguments),
 }
 
-/// The exit code when a command could not do what was asked.
-const BAD_INPUT: u8 = 2;
-
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Sim(arguments) => sim::run(arguments),
+        Command::Shrink(arguments) => shrink::run(arguments),
+        Command::Merge(arguments) => merge::run(arguments),
+        Command::List(_) => catalogue::list(),
+        Command::Show(arguments) => catalogue::show(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Interop(arguments) => interop::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::from(BAD_INPUT)
+        terminal::remark(format_args!("error: {error:#}"));
+        Exit::BadInput.into()
     })
 }

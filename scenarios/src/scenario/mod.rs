@@ -106,12 +106,12 @@ impl Scenario {
     }
 
     /// Makes it `total` clients, shared among the groups as they are now, with at least one in each.
-    pub fn scale_clients(&mut self, total: u32) -> Result<(), String> {
-        let groups = self.clients.len() as u32;
-        if !(groups..=MAX_CLIENTS).contains(&total) {
+    pub fn scale_clients(&mut self, total: i64) -> Result<(), String> {
+        let groups = self.clients.len() as i64;
+        if !(groups..=MAX_CLIENTS.into()).contains(&total) {
             return Err(format!("{total} clients is out of range: `{}` takes {groups} to {MAX_CLIENTS}", self.name));
         }
-        let (mut spare, mut weight) = (u64::from(total - groups), u64::from(self.most_clients()));
+        let (mut spare, mut weight) = ((total - groups) as u64, u64::from(self.most_clients()));
         for group in &mut self.clients {
             let own_weight = u64::from(group.count.high);
             let share = (spare * own_weight).checked_div(weight).unwrap_or(0);

@@ -1,0 +1,91 @@
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use zksim_scenarios::prelude::*;
+use zksim_scenarios::{Experiment, Violation};
+
+fn first_violation(describe: impl Fn(&mut Simulation) + Send + Sync + 'static) -> Violation {
+    Experiment::describe(describe).unwrap().record_twice(1).result.violations.remove(0)
+}
+
+#[test]
+fn a_counter_behind_the_mutex_counts_every_increment_through_a_leader_crash() {
+    let summary = simulate(0..4, |sim| {
+        let counter = Resource::unfenced(0);
+        let total = counter.clone();
+        sim.clients(3, move |client, env| {
+            let counter = counter.clone();
+            async move {
+                let guard = Mutex::new(&client, "/lock").acquire().await?;
+                let seen = counter.read(&env, guard.token()).await?;
+                Ok(counter.write(&env, &seen, seen.value + 1).await?)
+            }
+        });
+        sim.fault(FaultSpec::new(Kind::Kill, Target::Leader).on(Signal::Granted));
+        sim.at_rest("all-counted", move || if total.peek() == 3 { Ok(()) } else { Err(format!("{}", total.peek())) });
+    });
+    assert_eq!((summary.runs, summary.faults_fired["kill"], summary.grants), (4, 4, 12));
+}
+
+#[test]
+fn a_panic_is_a_failure_that_names_its_place() {
+    let violation = first_violation(|sim| _ = sim.clients(1, |_, _| async { panic!("out of {}", "luck") }));
+    assert_eq!(violation.property, "no-panic");
+    assert!(violation.message.contains("out of luck at") && violation.message.contains("own_code.rs"), "{violation}");
+}
+
+#[test]
+fn an_error_is_a_failure() {
+    let violation =
+        first_violation(|sim| _ = sim.clients(1, |client, _| async move { Ok(client.delete("/none", -1).await?) }));
+    assert!(violation.property == "no-error" && violation.message.contains("NoNode"), "{violation}");
+}
+
+#[test]
+fn work_that_never_ends_is_a_failure() {
+    let violation = first_violation(|sim| {
+        sim.scenario.time_limit = Duration::from_secs(30).into();
+        sim.clients(1, |_, _| std::future::pending());
+    });
+    assert!(violation.property == "termination" && violation.message.contains("client-1"), "{violation}");
+}
+
+#[test]
+fn an_invariant_is_checked_after_every_event() {
+    let violation = first_violation(|sim| {
+        sim.clients(1, |client, _| async move { Ok(client.ensure_path("/forbidden").await?) });
+        sim.invariant("nothing-forbidden", |record| {
+            if record.to_string().contains("created /forbidden") { Err("it was created".to_owned()) } else { Ok(()) }
+        });
+    });
+    assert_eq!(violation.property, "nothing-forbidden");
+}
+
+#[test]
+fn state_that_outlives_a_run_is_caught_at_the_first_event_that_differs() {
+    static RUNS: AtomicU64 = AtomicU64::new(0);
+    let violation = first_violation(|sim| {
+        sim.clients(1, |client, _| async move { Ok(client.ensure_path(&format!("/{}", RUNS.fetch_add(1, Relaxed))).await?) });
+    });
+    assert_eq!(violation.property, "determinism");
+    assert!(violation.message.contains("/0` against") && violation.message.contains("/1`"), "{violation}");
+}
+
+#[test]
+#[expect(clippy::disallowed_types, reason = "users' code has them")]
+fn the_order_of_a_hash_map_follows_from_the_seed() {
+    let sweep = Sweep { verify_determinism: true, ..(0..2).into() };
+    let summary = simulate_with(sweep, |sim| {
+        let paths: std::collections::HashSet<_> = (0..10).map(|number| format!("/{number}")).collect();
+        sim.clients(1, move |client, _| {
+            let paths = paths.clone();
+            async move {
+                for path in paths {
+                    client.ensure_path(&path).await?;
+                }
+                Ok(())
+            }
+        });
+    });
+    assert_eq!(summary.run_twice, 2);
+}
