@@ -9,7 +9,7 @@
 //!     sim.clients(3, move |client, env| {
 //!         let counter = counter.clone();
 //!         async move {
-//!             let guard = Mutex::new(&client, "/lock").acquire().await?;
+//!             let guard = Mutex::new(&client, "/lock")?.acquire().await?;
 //!             if let Ok(seen) = counter.read(&env, guard.token()).await {
 //!                 _ = counter.write(&env, &seen, seen.value + 1).await;
 //!             }
@@ -46,7 +46,7 @@ pub use {zksim_client as client, zksim_faults as faults, zksim_history as histor
 
 /// What a test usually needs.
 pub mod prelude {
-    pub use zksim_client::*;
+    pub use zksim_client::{ANY_VERSION, Client, Config, ConnectionState, CreateMode, ErrorCode, Zxid};
     pub use zksim_faults::{Direction, FaultSpec, Kind, Operation, Signal, Target};
     pub use zksim_host::Env;
     pub use zksim_models::Property;

@@ -1,9 +1,8 @@
 //! Rounds of acquire, hold and release.
 
-use std::time::Duration;
-
+use zksim_client::Client;
 use zksim_faults::named;
-use zksim_recipes::{Guard, Mutex, NaiveLock};
+use zksim_recipes::{Error, Guard, Lock};
 use zksim_wire::Zxid;
 
 use super::Worker;
@@ -31,41 +30,32 @@ named! {
     }
 }
 
-macro_rules! rounds_of {
-    ($name:ident, $lock:ident) => {
-        pub(super) async fn $name(worker: &Worker) -> Outcome {
-            while let Some(path) = worker.next_round().await {
-                let lock = $lock::new(&worker.client, &path);
-                let guard = match worker.patience() {
-                    Some(limit) => lock.acquire_timeout(limit).await?,
-                    None => Some(lock.acquire().await?),
-                };
-                worker.use_guard(&path, guard).await;
-            }
-            Ok(())
-        }
-    };
-}
-rounds_of!(fair, Mutex);
-rounds_of!(naive, NaiveLock);
-
-impl Worker {
-    /// How long this round's acquire may wait.
-    pub fn patience(&self) -> Option<Duration> {
-        self.group().acquire_timeout.map(|limit| self.draw(limit))
-    }
-
-    /// The rest of a round, after an acquire that gave a guard or timed out.
-    pub async fn use_guard(&self, path: &str, guard: Option<Guard>) {
+/// Rounds on the lock that `open` makes for each round's path.
+pub(super) async fn work<L: Into<Lock>>(worker: &Worker, open: impl Fn(&Client, &str) -> Result<L, Error>) -> Outcome {
+    while let Some(path) = worker.next_round().await {
+        let lock: Lock = open(&worker.client, &path)?.into();
+        let guard = match worker.group().acquire_timeout {
+            Some(limit) => lock.acquire_timeout(worker.draw(limit)).await?,
+            None => Some(lock.acquire().await?),
+        };
         match guard {
-            Some(guard) => {
-                self.critical_section(path, guard.token(), || guard.is_valid()).await;
-                guard.release().await;
-            }
-            None if self.group().on_timeout == OnTimeout::Proceed => {
-                self.critical_section(path, Zxid::ZERO, || true).await;
+            Some(guard) => worker.use_guard(&path, guard).await?,
+            None if worker.group().on_timeout == OnTimeout::Proceed => {
+                worker.critical_section(&path, Zxid::ZERO, || true).await;
             }
             None => {}
+        }
+    }
+    Ok(())
+}
+
+impl Worker {
+    /// Holds and releases. Losing the guard meanwhile is what faults do, and no error.
+    pub async fn use_guard(&self, path: &str, guard: Guard) -> Outcome {
+        self.critical_section(path, guard.token(), || guard.is_valid()).await;
+        match guard.release().await {
+            Ok(()) | Err(Error::Lost) => Ok(()),
+            Err(error) => Err(error.into()),
         }
     }
 

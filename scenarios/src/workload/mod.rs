@@ -92,8 +92,8 @@ impl Job {
 
     async fn work(&self, worker: &Worker) -> Outcome {
         match self.group.recipe() {
-            Recipe::Fair => lock::fair(worker).await,
-            Recipe::Naive => lock::naive(worker).await,
+            Recipe::Fair => lock::work(worker, zksim_recipes::Mutex::new).await,
+            Recipe::Naive => lock::work(worker, zksim_recipes::NaiveLock::new).await,
             Recipe::Unleased => unleased::work(worker).await,
             Recipe::Operations => operations::work(worker).await,
             Recipe::Custom => {

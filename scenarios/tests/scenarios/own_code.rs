@@ -16,7 +16,7 @@ fn a_counter_behind_the_mutex_counts_every_increment_through_a_leader_crash() {
         sim.clients(3, move |client, env| {
             let counter = counter.clone();
             async move {
-                let guard = Mutex::new(&client, "/lock").acquire().await?;
+                let guard = Mutex::new(&client, "/lock")?.acquire().await?;
                 let seen = counter.read(&env, guard.token()).await?;
                 Ok(counter.write(&env, &seen, seen.value + 1).await?)
             }
