@@ -235,5 +235,6 @@ fn attempt_id(event: &RecipeEvent) -> Option<AttemptId> {
         | RecipeEvent::Extended { attempt, .. }
         | RecipeEvent::Downgraded { attempt, .. }
         | RecipeEvent::Ended { attempt, .. } => Some(*attempt),
+        _ => None,
     }
 }

@@ -39,7 +39,7 @@ pub enum Status {
     Held,
     /// It was promised, and broke.
     Broken,
-    /// No lock in the run promised it. It was measured all the same.
+    /// No recipe in the run promised it. It was measured all the same.
     NotPromised,
 }
 
@@ -148,19 +148,22 @@ impl Findings {
     }
 
     pub fn conclude(self, locks: &BTreeSet<Path>) -> Judgement {
+        let was_reached = |probe: Probe| self.probes >> probe as u32 & 1 == 1;
         let verdict = |property: Property| {
             let of_locks = Property::OF_GRANTS.contains(&property) || property == Property::Progress;
             let waived = |lock: &Path| !self.config.is_promised(property, lock);
             let (broken, unpromised) = (self.broken[property as usize], self.unpromised[property as usize]);
             let status = match broken {
                 0 if of_locks && !locks.is_empty() && locks.iter().all(waived) => Status::NotPromised,
+                0 if property == Property::Discovery && !was_reached(Probe::ServiceFollowed) => Status::NotPromised,
+                0 if property == Property::UniqueIds && !was_reached(Probe::IdIssued) => Status::NotPromised,
                 0 => Status::Held,
                 _ => Status::Broken,
             };
             (property, Verdict { status, broken, unpromised })
         };
         let reached = |probe: &Probe| {
-            self.probes >> *probe as u32 & 1 == 1 && self.config.judged.contains(&probe.property())
+            was_reached(*probe) && self.config.judged.contains(&probe.property())
         };
         Judgement {
             verdicts: self.config.judged.iter().copied().map(verdict).collect(),

@@ -15,17 +15,19 @@ pub use findings::{Judgement, Status, Verdict, Violation};
 pub use property::{Probe, Property, UnknownProperty};
 
 use crate::properties::{
-    Agreement, Durability, EphemeralCleanup, Fencing, Fifo, LinearizableWrites, LossNotice, MutualExclusion,
+    Agreement, Discovery, UniqueIds, Durability, EphemeralCleanup, Fencing, Fifo, LinearizableWrites, LossNotice, MutualExclusion,
     Progress, Reaping, SessionSafety, Watches,
 };
 
-/// The checkers of grants and lock nodes. They keep no more than the present, so a model's states merge.
+/// The checkers of recipes and their nodes. They keep no more than the present, so a model's states merge.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct LockCheckers {
     exclusion: MutualExclusion,
     fencing: Fencing,
     fifo: Fifo,
     cleanup: EphemeralCleanup,
+    discovery: Discovery,
+    ids: UniqueIds,
 }
 
 impl LockCheckers {
@@ -34,6 +36,8 @@ impl LockCheckers {
         self.fencing.observe(record, facts, findings);
         self.fifo.observe(record, facts, findings);
         self.cleanup.observe(record, facts, findings);
+        self.discovery.observe(record, facts, findings);
+        self.ids.observe(record, facts, findings);
     }
 }
 
@@ -124,6 +128,7 @@ impl Judge {
         let (facts, findings) = (&self.facts, &mut self.findings);
         self.progress.review(facts, findings);
         self.locks.cleanup.review(facts, findings);
+        self.locks.discovery.review(facts, findings);
         self.loss_notice.review(facts, findings);
         if let Some(tree) = self.replay.as_ref().and_then(LinearizableWrites::tree) {
             self.reaping.review(tree, facts, findings);
@@ -149,6 +154,7 @@ impl Judge {
             && self.loss_notice.is_settled()
             && self.agreement.is_settled(&self.facts)
             && self.locks.cleanup.is_settled(&self.facts)
+            && self.locks.discovery.is_settled()
             && self.replay.as_ref().is_none_or(replay_is_settled)
     }
 

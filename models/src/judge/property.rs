@@ -60,6 +60,10 @@ named! {
         Watches = "watches",
         /// After healing, servers serve and grants keep coming.
         Progress = "progress",
+        /// After healing, every consumer of a service sees exactly its live providers.
+        Discovery = "discovery",
+        /// No id is issued twice.
+        UniqueIds = "unique-ids",
     }
 }
 
@@ -141,6 +145,18 @@ named! {
         WatchFiredOnReconnect = "watch-fired-on-reconnect",
         /// A contender who waited through a fault was granted the lock after healing.
         ServedAfterHealing = "served-after-healing",
+        /// A consumer followed a service.
+        ServiceFollowed = "service-followed",
+        /// A provider left a consumer's list.
+        ProviderDropped = "provider-dropped",
+        /// A consumer saw a provider that had registered again after losing its session.
+        ProviderReturned = "provider-returned",
+        /// An id was issued.
+        IdIssued = "id-issued",
+        /// An id was issued under a parent that had been deleted and made again.
+        IdAfterReaping = "id-after-reaping",
+        /// A machine id was claimed for a second time.
+        MachineIdReused = "machine-id-reused",
     }
 }
 
@@ -164,6 +180,8 @@ impl Probe {
             Self::FollowerTruncated | Self::FollowerSentSnapshot | Self::StateRestored => Property::Agreement,
             Self::WatchFired | Self::WatchFiredOnReconnect => Property::Watches,
             Self::ServedAfterHealing => Property::Progress,
+            Self::ServiceFollowed | Self::ProviderDropped | Self::ProviderReturned => Property::Discovery,
+            Self::IdIssued | Self::IdAfterReaping | Self::MachineIdReused => Property::UniqueIds,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! One checker for each property. Each is a fold over records.
 
 mod agreement;
+mod discovery;
 mod durability;
 mod ephemeral_cleanup;
 mod fencing;
@@ -12,9 +13,11 @@ mod mutual_exclusion;
 mod progress;
 mod reaping;
 mod session_safety;
+mod unique_ids;
 mod watches;
 
 pub(crate) use agreement::Agreement;
+pub(crate) use discovery::Discovery;
 pub(crate) use durability::Durability;
 pub(crate) use ephemeral_cleanup::EphemeralCleanup;
 pub(crate) use fencing::Fencing;
@@ -25,4 +28,5 @@ pub(crate) use mutual_exclusion::MutualExclusion;
 pub(crate) use progress::Progress;
 pub(crate) use reaping::Reaping;
 pub(crate) use session_safety::SessionSafety;
+pub(crate) use unique_ids::UniqueIds;
 pub(crate) use watches::Watches;

@@ -4,7 +4,7 @@ use zksim_wire::path::PathError;
 use zksim_wire::{ErrorCode, MAX_REQUEST_LEN, OpCode, Path};
 
 /// Why a call failed.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub enum Error {
     /// The server refused.
     #[error("the server answered {0}")]

@@ -129,8 +129,13 @@ impl<R: Reporting> Running<R> {
         ));
     }
 
-    /// Tells the recipe to stop.
-    pub fn stop(&self) {
+    /// Tells the recipe to stop, and waits until it has finished.
+    pub async fn finish(&self) {
+        self.stop();
+        self.wait_for(|_| None::<()>).await;
+    }
+
+    fn stop(&self) {
         if !self.board.lock().is_final {
             self.client.command(Command::Stop(self.id));
         }

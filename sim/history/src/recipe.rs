@@ -7,7 +7,7 @@ use zksim_wire::{Path, SessionId, Zxid};
 
 use crate::Time;
 
-/// One call to acquire. The number is unique within its process, until that restarts.
+/// One call to acquire, register or follow. The number is unique within its process, until that restarts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct AttemptId(pub u64);
 
@@ -51,6 +51,16 @@ pub enum RecipeEvent {
     Downgraded { attempt: AttemptId, node: Path },
     /// The attempt is over, and any guard is void. Its node may take a while to go.
     Ended { attempt: AttemptId, ending: Ending },
+    /// A provider is to be listed as `node` until the attempt ends.
+    Offered { attempt: AttemptId, node: Path },
+    /// A consumer keeps a list of the providers under `service` until the attempt ends.
+    Following { attempt: AttemptId, service: Path },
+    /// The consumer's list is now these nodes, in order.
+    Saw { attempt: AttemptId, nodes: Vec<Path> },
+    /// A generator of ids takes the machine id that `node` stands for to be its session's.
+    Claimed { session: SessionId, node: Path },
+    /// The user got an id from the generator at `space`.
+    Issued { space: Path, id: i64 },
 }
 
 impl RecipeEvent {
@@ -71,6 +81,11 @@ impl fmt::Display for RecipeEvent {
             Self::Granted { token, until, .. } => write!(formatter, "HOLDS with token {token} until {until}"),
             Self::Extended { until, .. } => write!(formatter, "guard extended until {until}"),
             Self::Downgraded { node, .. } => write!(formatter, "downgraded to reading as {node}"),
+            Self::Offered { node, .. } => write!(formatter, "offers {node}"),
+            Self::Following { service, .. } => write!(formatter, "follows {service}"),
+            Self::Saw { nodes, .. } => write!(formatter, "sees the providers [{}]", nodes.join(", ")),
+            Self::Claimed { node, .. } => write!(formatter, "has the machine id {node}"),
+            Self::Issued { space, id } => write!(formatter, "issued id {id} of {space}"),
             Self::Ended { ending, .. } => formatter.write_str(match ending {
                 Ending::Released => "released",
                 Ending::Withdrawn => "withdrew",

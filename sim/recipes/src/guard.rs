@@ -71,8 +71,7 @@ impl Guard {
     pub async fn release(self) -> Result<(), Error> {
         let was_valid = self.is_valid();
         if let Some(attempt) = Arc::into_inner(self.attempt) {
-            attempt.stop();
-            attempt.wait_for(|_| None::<()>).await;
+            attempt.finish().await;
             if let Status::Over(Outcome::Refused(code)) = attempt.read(|status| *status) {
                 return Err(code.into());
             }

@@ -12,13 +12,21 @@
 
 mod error;
 mod guard;
+mod ids;
+mod instance;
 mod latch;
 mod lock;
 mod locks;
 pub mod machine;
+mod registry;
+mod report;
 
 pub use error::Error;
 pub use guard::Guard;
+pub use ids::{SequentialIds, Snowflake};
+pub use instance::Instance;
 pub use latch::LeaderLatch;
 pub use lock::{Lock, Participant};
 pub use locks::{Mutex, NaiveLock, ReadWriteLock, Semaphore};
+pub use registry::{Providers, Registration, Registry};
+pub use report::LockReport;

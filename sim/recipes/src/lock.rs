@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use zksim_client::{Client, Config, CreateMode, ErrorCode, Running, SessionId};
+use zksim_client::{Client, Config, ErrorCode, Running, SessionId};
 use zksim_history::AttemptId;
-use zksim_wire::{Data, Path, Request, path};
+use zksim_wire::{Data, Path, path};
 
-use crate::machine::{Attempt, LockPlan, NodePlan, Outcome, Patience, Status, queue};
+use crate::machine::{Attempt, LockPlan, Outcome, Patience, Status, queue};
 use crate::{Error, Guard};
 
 /// A lock of any kind. Each call to acquire is a contender of its own, and is safe to cancel.
@@ -29,11 +29,6 @@ pub struct Participant {
     pub session: SessionId,
 }
 
-/// Refuses a node that no server would accept, leaving room for the longest name of a queue node.
-pub(crate) fn check_size(plan: &NodePlan) -> Result<(), Error> {
-    let longest = format!("{}/{:64}", plan.path, "").into();
-    Ok(Client::check_length(&Request::Create(plan.create(longest, CreateMode::Ephemeral)))?)
-}
 
 impl Lock {
     pub(crate) fn new(
@@ -45,7 +40,7 @@ impl Lock {
             return Err(Error::Invalid("a lock needs a path of its own, not \"/\"".into()));
         }
         let plan = plan(&client.server_path(path)?, client.config());
-        check_size(plan.nodes())?;
+        plan.nodes().check_size()?;
         Ok(Self { client: client.clone(), path: path.into(), plan })
     }
 
@@ -104,7 +99,8 @@ impl Lock {
     }
 }
 
-fn present<T>(read: Result<T, zksim_client::Error>) -> Result<Option<T>, Error> {
+/// Turns `NoNode` into `None`.
+pub(crate) fn present<T>(read: Result<T, zksim_client::Error>) -> Result<Option<T>, Error> {
     match read {
         Err(zksim_client::Error::Server(ErrorCode::NoNode)) => Ok(None),
         read => Ok(Some(read?)),

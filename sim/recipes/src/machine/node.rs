@@ -20,6 +20,8 @@ pub(super) enum Naming {
     Sequential(&'static str),
     /// The plan's path, with a signature for data.
     Signed,
+    /// The plan's path and data.
+    Fixed,
 }
 
 /// The requests about the node itself.

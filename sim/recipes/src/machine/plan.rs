@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use zksim_client::Config;
+use zksim_client::{Client, Config};
 use zksim_history::Access;
 use zksim_wire::{AclList, Create, CreateMode, Data, ErrorCode, Path, Request, Response, path};
 
@@ -40,6 +40,17 @@ impl NodePlan {
     /// For sequential children of `parent`.
     pub fn under(parent: &str, marker: &str, config: &Config) -> Self {
         Self { path: parent.into(), ..Self::at(&path::join(parent, marker), config) }
+    }
+
+    /// For the child `name`, given a plan for sequential children.
+    pub fn named(&self, name: &str) -> Self {
+        Self { path: path::join(&self.path, name), ..self.clone() }
+    }
+
+    /// Refuses a node that no server would accept, leaving room for the longest name of a child.
+    pub fn check_size(&self) -> Result<(), zksim_client::Error> {
+        let longest = format!("{}/{:64}", self.path, "").into();
+        Client::check_length(&Request::Create(self.create(longest, CreateMode::Ephemeral)))
     }
 
     pub fn create(&self, path: Path, mode: CreateMode) -> Create {

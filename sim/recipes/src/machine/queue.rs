@@ -9,6 +9,7 @@ pub(crate) const READER: &str = "__READ__";
 pub(crate) const WRITER: &str = "__WRIT__";
 pub(crate) const LEASE: &str = "lease-";
 pub(crate) const LATCH: &str = "latch-";
+pub(crate) const ID: &str = "id-";
 
 const DIGITS: usize = 10;
 
