@@ -2,6 +2,7 @@
 
 pub mod check;
 mod election;
+mod harness;
 mod judge;
 mod properties;
 pub mod reference;

@@ -118,7 +118,7 @@ impl Findings {
     }
 
     pub fn reach_if(&mut self, probe: Probe, reached: bool) {
-        self.probes |= u64::from(reached) << probe as u32;
+        self.probes |= if reached { probe.bit() } else { 0 };
     }
 
     pub fn broke(&mut self, property: Property, nodes: &[NodeId], message: fmt::Arguments<'_>) {

@@ -161,6 +161,10 @@ named! {
 }
 
 impl Probe {
+    pub(crate) const fn bit(self) -> u64 {
+        1 << self as u32
+    }
+
     /// The property whose hard case it is.
     pub const fn property(self) -> Property {
         match self {

@@ -9,7 +9,7 @@ use std::net::Ipv4Addr;
 
 use rustc_hash::FxHashMap;
 use zksim_history::{Applied, Cause, Change, ClientEvent, Event, NodeId, Record, WorldEvent};
-use zksim_wire::{ErrorCode, Reply, Request, SessionId, Xid, Zxid, xid};
+use zksim_wire::{ErrorCode, Reply, Request, Response, SessionId, Xid, Zxid, xid};
 
 use crate::judge::{Facts, Findings, Probe, Property};
 use crate::reference::{Answer, Caller, Tree, same_answer};
@@ -89,7 +89,9 @@ impl LinearizableWrites {
                     conversation.ask(*xid, request, self.acknowledged);
                 }
             }
-            Event::Client(ClientEvent::Replied { session, reply }) if reply.xid != xid::AUTH => {
+            // Credentials are answered on arrival, out of turn.
+            Event::Client(ClientEvent::Replied { reply: Reply { xid: xid::AUTH, .. } | Reply { result: Ok(Response::Sasl(_)), .. }, .. }) => {}
+            Event::Client(ClientEvent::Replied { session, reply }) => {
                 if let Err(objection) = self.judge_reply(*session, reply, facts, findings) {
                     let (node, xid) = (record.node, reply.xid);
                     findings.broke(
@@ -191,11 +193,15 @@ impl LinearizableWrites {
         }
         // These say nothing of the tree, and a server may give them without asking the leader.
         let is_refusal = matches!(reply.result, Err(ErrorCode::SessionExpired | ErrorCode::SessionMoved))
-            || (matches!(request, Request::Reconfig | Request::Sasl { .. }) && reply.result.is_err());
+            || (matches!(request, Request::Reconfig) && reply.result.is_err());
         if is_refusal && asked.outcome.is_none() {
             return Ok(());
         }
-        let seen = std::mem::replace(&mut conversation.seen, zxid);
+        let seen = conversation.seen;
+        // A client must not count these as seen while other watches are still to be restored.
+        if !matches!(request, Request::SetWatches(_)) {
+            conversation.seen = zxid;
+        }
         if zxid < seen {
             return Err(format!("shows the state at {zxid}, after the session had seen {seen}"));
         }
@@ -248,6 +254,9 @@ impl Conversation {
     fn ask(&mut self, xid: Xid, request: &Request, acknowledged: Zxid) {
         if let Request::Auth { scheme, credentials } = request {
             return self.caller.authenticate(scheme, credentials.as_deref().unwrap_or_default());
+        }
+        if matches!(request, Request::Sasl { .. }) {
+            return;
         }
         self.asked += 1;
         let (request, caller) = (request.clone(), self.caller.clone());

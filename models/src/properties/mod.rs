@@ -29,4 +29,4 @@ pub(crate) use progress::Progress;
 pub(crate) use reaping::Reaping;
 pub(crate) use session_safety::SessionSafety;
 pub(crate) use unique_ids::UniqueIds;
-pub(crate) use watches::Watches;
+pub(crate) use watches::{Watches, report_leaked_watches};

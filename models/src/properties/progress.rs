@@ -10,7 +10,7 @@ use crate::judge::{Attempt, Contender, Facts, Findings, Probe, Property};
 
 const PROPERTY: Property = Property::Progress;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 struct Queue {
     /// Who waits, and since when.
     waiters: BTreeMap<Contender, Time>,
@@ -18,7 +18,7 @@ struct Queue {
     moved: Time,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Progress {
     queues: BTreeMap<Path, Queue>,
     /// Since when each running server has served nobody.

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use zksim_history::{ClientEvent, Event, NodeId, Record, ServerEvent, Time, WorldEvent};
-use zksim_wire::{ErrorCode, Path, Reply, Request, SessionId, SetWatches, WatchEvent, Xid, Zxid, xid};
+use zksim_wire::{ErrorCode, Path, Reply, Request, SessionId, SetWatches, WatchEvent, Xid, Zxid};
 
 use crate::judge::{Facts, Findings, Probe, Property};
 use crate::reference::{Tree, WatchTable};
@@ -56,12 +56,10 @@ impl Watches {
             Event::World(WorldEvent::Stopped) => facts.sessions_of(record.node).for_each(|session| {
                 self.connections.remove(&session);
             }),
-            Event::World(WorldEvent::AtRest) => {
-                if facts.is_overdue(self.last_commit, findings.bounds.recovery, record.time) {
+            Event::World(WorldEvent::AtRest) if facts.is_overdue(self.last_commit, findings.bounds.recovery, record.time) => {
                     self.demand_all(tree, facts, findings);
-                }
             }
-            Event::Server(ServerEvent::WatchesHeld(held)) => report_leaks(record.node, held, facts, findings),
+            Event::Server(ServerEvent::WatchesHeld(held)) => report_leaked_watches(record.node, held, facts, findings),
             _ if facts.commit_in(record).is_some() => self.last_commit = record.time,
             _ => {}
         }
@@ -124,7 +122,7 @@ impl Watches {
                 connection.is_open = false;
             }
             _ if !connection.is_open => {}
-            ClientEvent::Replied { reply, .. } if reply.xid != xid::AUTH => {
+            ClientEvent::Replied { reply, .. } if reply.zxid != Zxid::ZERO => {
                 return connection.take_reply(reply, tree, findings);
             }
             ClientEvent::Notified { event, .. } => {
@@ -261,7 +259,7 @@ fn seen_first(zxid: Zxid, WatchEvent { kind, path }: &WatchEvent) -> String {
     format!("saw the state at {zxid} before its watch reported {kind:?} {path}")
 }
 
-fn report_leaks(server: NodeId, held: &[(SessionId, Path)], facts: &Facts, findings: &mut Findings) {
+pub(crate) fn report_leaked_watches(server: NodeId, held: &[(SessionId, Path)], facts: &Facts, findings: &mut Findings) {
     for (session, path) in held.iter().filter(|(_, path)| facts.belongs_to_a_lock(path)) {
         if let Some(&user) =
             facts.users.get(session).filter(|user| facts.attempts_of(**user).next().is_none())
