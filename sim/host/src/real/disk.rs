@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use crate::{BoxFuture, Disk, DiskError, DiskStep};
 
@@ -18,6 +18,42 @@ const FILES_KEPT_OPEN: usize = 8;
 #[derive(Default)]
 pub(super) struct TokioDisk {
     files: Arc<OpenFiles>,
+    batches: Arc<Batches>,
+}
+
+/// How many batches of steps are under way. One goes on even if its future is dropped.
+#[derive(Default)]
+struct Batches {
+    count: Mutex<usize>,
+    ended: Condvar,
+}
+
+struct UnderWay(Arc<Batches>);
+
+impl UnderWay {
+    fn begin(batches: Arc<Batches>) -> Self {
+        *batches.count.lock() += 1;
+        Self(batches)
+    }
+}
+
+impl Drop for UnderWay {
+    fn drop(&mut self) {
+        *self.0.count.lock() -= 1;
+        self.0.ended.notify_all();
+    }
+}
+
+struct Lock {
+    _file: File,
+    batches: Arc<Batches>,
+}
+
+/// Waits for the holder's last writes, which would otherwise land under the feet of the next.
+impl Drop for Lock {
+    fn drop(&mut self) {
+        self.batches.ended.wait_while(&mut self.batches.count.lock(), |count| *count > 0);
+    }
 }
 
 /// The files written lately, with the least recent first.
@@ -115,9 +151,14 @@ fn off_task<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Box
 
 impl Disk for TokioDisk {
     fn run(&self, steps: Vec<DiskStep>) -> BoxFuture<Result<(), DiskError>> {
-        let files = self.files.clone();
-        off_task(move || {
-            steps.iter().try_for_each(|step| files.perform(step).map_err(failed(step.describe())))
+        let (files, batches) = (self.files.clone(), self.batches.clone());
+        Box::pin(async {
+            let under_way = UnderWay::begin(batches);
+            let perform = move || {
+                let _under_way = under_way;
+                steps.iter().try_for_each(|step| files.perform(step).map_err(failed(step.describe())))
+            };
+            off_task(perform).await
         })
     }
 
@@ -132,6 +173,7 @@ impl Disk for TokioDisk {
     }
 
     fn lock(&self, file: &Path) -> Result<Box<dyn Send + Sync>, DiskError> {
-        Ok(Box::new(lock(file).map_err(failed(("lock", file)))?))
+        let _file = lock(file).map_err(failed(("lock", file)))?;
+        Ok(Box::new(Lock { _file, batches: self.batches.clone() }))
     }
 }

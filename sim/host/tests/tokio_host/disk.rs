@@ -1,6 +1,7 @@
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
+use std::task::{Context, Waker};
 
 use zksim_host::DiskStep::{self, Create, CreateFolder, Remove, Rename, SetLength, Sync, SyncFolder};
 use zksim_host::Env;
@@ -57,4 +58,16 @@ fn a_file_has_one_lock_at_a_time() {
     assert_eq!(disk.lock(&file).err().map(|error| error.cause.kind()), Some(ErrorKind::WouldBlock));
     drop(held);
     assert!(disk.lock(&file).is_ok());
+}
+
+#[tokio::test]
+async fn a_lock_outlasts_the_writes_that_its_holder_began() {
+    let (root, disk) = (tempfile::tempdir().unwrap(), Env::tokio().disk());
+    let log: Arc<Path> = root.path().join("log").into();
+    let held = disk.lock(&root.path().join("lock")).unwrap();
+    let writes = (0..5000).map(|offset| write(&log, offset, "x"));
+    let mut batch = disk.run([Create(log.clone())].into_iter().chain(writes).collect());
+    _ = batch.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    drop((batch, held));
+    assert_eq!(log.metadata().unwrap().len(), 5000);
 }
