@@ -2,17 +2,20 @@
 
 mod differential;
 mod kill_9;
+mod lab_examples;
+mod mutex;
 mod real_clients;
 mod rust_client;
 
+use std::cell::Cell;
 use std::pin::Pin;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use tokio::signal::unix::{SignalKind, signal};
 
-use crate::peers::{Ensemble, Layout, Peers, Server};
+use crate::peers::{Ensemble, Layout, Peers, Server, eventually};
+use crate::stop_signals::StopSignals;
 
 /// One named check. It prints what it saw, and fails with what was wrong.
 struct Case {
@@ -34,6 +37,11 @@ cases! {
     "kazoo" => real_clients::kazoo, "kazoo's recipes work while the leader is killed";
     "zkcli" => real_clients::zkcli, "zkCli's commands and watches work across a leader's death";
     "rust-client" => rust_client::run, "The zookeeper-client crate works while the leader is killed";
+    "mutex-on-apache" => mutex::on_apache, "Our mutex keeps its properties while Apache ZooKeeper's leader is killed";
+    "mutex-beside-curator" => mutex::beside_curator, "Our mutex and Curator's share one queue";
+    "cut-off-follower" => mutex::cut_off_follower, "Behind a cut-off follower our guard lapses in time, and Curator's holder is overtaken";
+    "lab-curator" => lab_examples::curator, "The lab loses Curator's create reply, and catches its two holders";
+    "lab-kazoo" => lab_examples::kazoo, "The lab's pytest example passes";
 }
 
 /// No case comes near this unless it hangs.
@@ -95,12 +103,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let is_chosen =
         |case: &&Case| arguments.names.is_empty() || arguments.names.contains(&case.name.to_owned());
     tokio::runtime::Runtime::new()?.block_on(async {
-        let mut terminate = signal(SignalKind::terminate())?;
+        let mut stop = StopSignals::listen()?;
         // Dropping the running case kills the processes that it started.
         tokio::select! {
             biased;
-            _ = tokio::signal::ctrl_c() => bail!("interrupted"),
-            _ = terminate.recv() => bail!("terminated"),
+            _ = stop.next() => bail!("interrupted"),
             code = run_cases(CASES.iter().filter(is_chosen), &setting) => Ok(code),
         }
     })
@@ -128,4 +135,16 @@ async fn run_cases(cases: impl Iterator<Item = &Case>, setting: &Setting) -> Exi
     }
     println!("{passed} passed, {} FAILED: {}", failed.len(), failed.join(", "));
     ExitCode::FAILURE
+}
+
+/// Crashes the leader so many times while a workload counts its `turns`, with `apart` turns before and after each.
+async fn crash_leader_amid(ensemble: &mut Ensemble, crashes: usize, turns: &Cell<usize>, apart: usize) -> Result<()> {
+    for crash in 0..=crashes {
+        let goal = turns.get() + apart;
+        eventually("the workload to go on", async || Ok((turns.get() >= goal).then_some(()))).await?;
+        if crash < crashes {
+            ensemble.crash_leader().await?;
+        }
+    }
+    Ok(())
 }

@@ -10,6 +10,8 @@ mod peers;
 mod shrink;
 mod sim;
 mod terminal;
+mod lab;
+mod stop_signals;
 
 use std::process::ExitCode;
 
@@ -28,6 +30,7 @@ enum Command {
     Show(catalogue::Show),
     Check(check::Arguments),
     Interop(interop::Arguments),
+    Lab(lab::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
         Command::Show(arguments) => catalogue::show(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Interop(arguments) => interop::run(arguments),
+        Command::Lab(arguments) => lab::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
         terminal::remark(format_args!("error: {error:#}"));

@@ -81,7 +81,7 @@ impl Peers {
         java(jvm_flags, &class_path(ZOOKEEPER_JARS)?).await
     }
 
-    /// A JVM that lacks only a class from `xtask/peers` to run, and its arguments.
+    /// A JVM that lacks only a class from the checkout to run, and its arguments.
     pub async fn curator(&self, jvm_flags: &[&str]) -> Result<Command> {
         let jars = format!("{}:{}", class_path(ZOOKEEPER_JARS)?, class_path(CURATOR_JARS)?);
         let compile = async || {
@@ -91,7 +91,8 @@ impl Peers {
             javac.args(SHORT_LIVED_JVM.iter().map(|flag| format!("-J{flag}")));
             // The jars' manifests name files that Debian leaves out, and annotations that it does not ship.
             javac.args(["-Xlint:all,-path,-classfile,-try", "-Werror", "-proc:none", "-cp", &jars]);
-            for entry in self.checkout.join("xtask/peers").read_dir()? {
+            let [peers, examples] = ["xtask/peers", "sim/lab/examples"].map(|it| self.checkout.join(it).read_dir());
+            for entry in peers?.chain(examples?) {
                 let source = entry?.path();
                 if source.extension().is_some_and(|extension| extension == "java") {
                     javac.arg(source);

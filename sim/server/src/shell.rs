@@ -235,8 +235,8 @@ impl Shell {
                 Input::Request(xid, request) => {
                     self.with_service(|service, turn| service.handle_request(connection, xid, request, turn));
                 }
-                Input::Malformed(xid) => {
-                    self.with_service(|service, turn| service.handle_malformed(connection, xid, turn))
+                Input::Malformed(xid, op) => {
+                    self.with_service(|service, turn| service.handle_malformed(connection, xid, op, turn))
                 }
                 Input::Connect(address, request) => {
                     let password = self.new_password();

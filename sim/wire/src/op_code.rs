@@ -65,3 +65,24 @@ numbered! {
         CloseSession = -11,
     }
 }
+
+impl OpCode {
+    /// Whether the leader orders such a request and gives it a zxid, even if it fails.
+    #[inline]
+    pub const fn is_write(self) -> bool {
+        matches!(
+            self,
+            Self::Create
+                | Self::Create2
+                | Self::CreateContainer
+                | Self::CreateTtl
+                | Self::Delete
+                | Self::SetData
+                | Self::SetAcl
+                | Self::Check
+                | Self::Multi
+                | Self::Reconfig
+                | Self::CloseSession
+        )
+    }
+}

@@ -182,16 +182,6 @@ impl Request {
 
     /// Whether the leader orders it and gives it a zxid, even if it fails.
     pub fn is_write(&self) -> bool {
-        matches!(
-            self,
-            Self::Create(_)
-                | Self::Delete { .. }
-                | Self::SetData { .. }
-                | Self::SetAcl { .. }
-                | Self::Check { .. }
-                | Self::Multi(_)
-                | Self::Reconfig
-                | Self::CloseSession
-        )
+        self.op_code().is_write()
     }
 }

@@ -9,7 +9,7 @@ use zookeeper_client::{
 };
 
 use super::Setting;
-use crate::peers::{Ensemble, eventually};
+use crate::peers::Ensemble;
 
 const PERSISTENT: CreateOptions = CreateMode::Persistent.with_acls(Acls::anyone_all());
 const EPHEMERAL: CreateOptions = CreateMode::Ephemeral.with_acls(Acls::anyone_all());
@@ -42,17 +42,8 @@ pub(super) async fn run(setting: &Setting) -> Result<()> {
             }
             Ok(())
         };
-        let progress = async || {
-            let goal = turns.get() + TURNS_PER_ROUND;
-            eventually("more grants", async || Ok((turns.get() >= goal).then_some(()))).await
-        };
-        let crash = async {
-            for _ in 0..setting.rounds(1, 5) {
-                progress().await?;
-                ensemble.crash_leader().await?;
-            }
-            progress().await.map(|()| is_over.set(true))
-        };
+        let crash = super::crash_leader_amid(ensemble, setting.rounds(1, 5), &turns, TURNS_PER_ROUND);
+        let crash = async { crash.await.map(|()| is_over.set(true)) };
         tokio::try_join!(contend(&near), contend(&far), crash)?;
 
         far.set_data("/before", b"changed", None).await?;

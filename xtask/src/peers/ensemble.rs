@@ -10,9 +10,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpSocket, TcpStream};
+use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
+use zksim_lab::Port;
 
 use super::relay::Relay;
 use super::{Peers, SHORT_LIVED_JVM, eventually, tail};
@@ -72,7 +73,7 @@ impl Layout {
             let folder = ensemble.root.path().join(number.to_string());
             let mut command = self.command(peers).await?;
             command.arg(folder.join("zoo.cfg")).stdin(Stdio::null()).kill_on_drop(true);
-            let (client, peer) = (Port::reserve()?, [Port::reserve()?, Port::reserve()?]);
+            let (client, peer) = (Port::free()?, [Port::free()?, Port::free()?]);
             ensemble.nodes.push(Node { folder, command, process: None, client, peer });
         }
         for node in 0..self.nodes {
@@ -116,22 +117,6 @@ impl fmt::Display for Layout {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = if self.server == Server::Apache { "Apache ZooKeeper" } else { "zksim-server" };
         write!(formatter, "{name} x{}", self.nodes)
-    }
-}
-
-/// A port that is bound but not listening. A server can still take it, since both sides ask to reuse
-/// it, and the system gives it to nobody else while that server is down.
-struct Port {
-    address: SocketAddr,
-    _holder: TcpSocket,
-}
-
-impl Port {
-    fn reserve() -> Result<Self> {
-        let holder = TcpSocket::new_v4()?;
-        holder.set_reuseaddr(true)?;
-        holder.bind(([127, 0, 0, 1], 0).into())?;
-        Ok(Self { address: holder.local_addr()?, _holder: holder })
     }
 }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use zksim_host::ConnectionId;
-use zksim_store::{Identities, Transaction};
-use zksim_wire::{ErrorCode, Reply, Request, Response, SessionId, Xid, Zxid};
+use zksim_store::{Identities, Operation, Transaction};
+use zksim_wire::{ErrorCode, OpCode, Reply, Request, Response, SessionId, Xid, Zxid};
 
 use super::connection::Pending;
 use super::{Duty, Question, Service};
@@ -64,8 +64,14 @@ impl Service {
     }
 
     /// A request arrived whose body does not fit its opcode. It is refused in its turn.
-    pub fn handle_malformed(&mut self, connection: ConnectionId, xid: Xid, turn: &mut Turn) {
-        if let Some(state) = self.connections.get_mut(&connection) {
+    pub fn handle_malformed(&mut self, connection: ConnectionId, xid: Xid, op: OpCode, turn: &mut Turn) {
+        let Some(state) = self.connections.get_mut(&connection) else { return };
+        if op.is_write() {
+            // Like any other write that fails, it uses up a zxid.
+            state.queue.push_back((xid, Pending::Write));
+            let operation = Operation::Refused { session: state.session, xid, error: ErrorCode::MarshallingError };
+            self.ask(Question::Write(Transaction { wall_millis: 0, operation }), turn);
+        } else {
             state.queue.push_back((xid, Pending::Malformed));
             self.answer_ready(connection, turn);
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use zksim_history::Time;
-use zksim_wire::{ConnectRequest, DecodeError, MAX_REQUEST_LEN, Request, Xid};
+use zksim_wire::{ConnectRequest, DecodeError, MAX_REQUEST_LEN, OpCode, Request, Xid};
 
 use super::socket::Socket;
 use super::words::Word;
@@ -26,7 +26,7 @@ pub(super) enum Input {
     Connect(IpAddr, ConnectRequest),
     Request(Xid, Request),
     /// A request with a known opcode and a body that does not fit it.
-    Malformed(Xid),
+    Malformed(Xid, OpCode),
     UnknownOpCode(Xid),
     Garbage(DecodeError),
 }
@@ -144,14 +144,18 @@ impl Client {
 
     fn read_request(&mut self, frame: Bytes, now: Time) -> Input {
         let len = frame.len();
-        let header = frame.first_chunk::<8>().map(|&[a, b, c, d, ..]| Xid::from_be_bytes([a, b, c, d]));
+        let header = match frame.as_chunks() {
+            ([xid, op, ..], _) => Some((Xid::from_be_bytes(*xid), i32::from_be_bytes(*op))),
+            _ => None,
+        };
+        let header = header.and_then(|(xid, op)| Some((xid, OpCode::from_code(op)?)));
         let input = match (Request::decode(frame), header) {
             (Ok((xid, request)), _) => Input::Request(xid, request),
             (Err(DecodeError::UnknownOpCode { xid, .. }), _) => Input::UnknownOpCode(xid),
-            (Err(_), Some(xid)) => Input::Malformed(xid),
+            (Err(_), Some((xid, op))) => Input::Malformed(xid, op),
             (Err(error), None) => return Input::Garbage(error),
         };
-        let is_read = !matches!(&input, Input::Request(_, request) if request.is_write());
+        let is_read = !header.is_some_and(|(_, op)| op.is_write());
         self.unanswered_bytes += len;
         self.unanswered_reads += usize::from(is_read);
         let request = Unanswered { arrived: now, len, is_read };

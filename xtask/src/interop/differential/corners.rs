@@ -39,6 +39,8 @@ pub(super) fn script() -> Vec<Step> {
         Action::SendBytes(header_only(999)),
         Action::SendBytes(header_only(OpCode::GetData.code())),
         Action::SendBytes(header_only(OpCode::Create.code())),
+        Action::Send(vec![Request::Sasl { token: None }]),
+        Action::Send(vec![Request::Check { path: ROOT.into(), version: ANY_VERSION }]),
         Action::GuessPassword,
         Action::ComeFromTheFuture,
     ];
@@ -95,7 +97,9 @@ fn odd_paths() -> Vec<Request> {
         ];
         reads(path).into_iter().chain(writes(path)).chain(others)
     };
-    ODD_PATHS.iter().flat_map(about).collect()
+    // A deliberate difference: ZooKeeper trips over these while it looks for the path's parents.
+    let trips = |request: &Request| matches!(request, Request::CheckWatches { path, .. } if !path.starts_with('/'));
+    ODD_PATHS.iter().flat_map(about).filter(|request| !trips(request)).collect()
 }
 
 /// Every opcode with every flag, whether or not they go together.

@@ -223,8 +223,18 @@ impl Player {
             Response::Created { stat: Some(stat), .. }
             | Response::Stat(stat)
             | Response::Data { stat, .. }
-            | Response::Acl { stat, .. }
             | Response::Children { stat: Some(stat), .. } => self.map_stat(stat),
+            Response::Acl { acl, stat } => {
+                self.map_stat(stat);
+                // An ACL keeps its order, except that `auth` stands for the caller's digests in any.
+                let mut entries = acl.to_vec();
+                let is_same_grant = |one: &Acl, next: &Acl| {
+                    one.permissions == next.permissions && one.identity.scheme == next.identity.scheme
+                };
+                entries.chunk_by_mut(is_same_grant).for_each(<[Acl]>::sort);
+                *acl = entries.into();
+                return response;
+            }
             Response::Multi(results) => {
                 for result in results {
                     if let OpResult::Created { stat: Some(stat), .. }
@@ -237,7 +247,6 @@ impl Player {
             }
             _ => {}
         }
-        // The order of an ACL is kept by ZooKeeper, unlike that of children.
-        if matches!(response, Response::Acl { .. }) { response } else { in_order(response) }
+        in_order(response)
     }
 }
