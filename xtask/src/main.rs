@@ -1,6 +1,7 @@
 //! The zksim command line.
 
 mod catalogue;
+mod bench;
 mod check;
 mod choice;
 mod exit;
@@ -28,6 +29,7 @@ enum Command {
     Merge(merge::Arguments),
     List(catalogue::List),
     Show(catalogue::Show),
+    Bench(bench::Arguments),
     Check(check::Arguments),
     Interop(interop::Arguments),
     Lab(lab::Arguments),
@@ -40,6 +42,7 @@ fn main() -> ExitCode {
         Command::Merge(arguments) => merge::run(arguments),
         Command::List(_) => catalogue::list(),
         Command::Show(arguments) => catalogue::show(arguments),
+        Command::Bench(arguments) => bench::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Interop(arguments) => interop::run(arguments),
         Command::Lab(arguments) => lab::run(arguments),

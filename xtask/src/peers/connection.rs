@@ -89,6 +89,11 @@ impl Connection {
         self.receive().await?.context("the server hung up")
     }
 
+    /// The socket, once every request has been answered.
+    pub fn into_stream(self) -> TcpStream {
+        self.stream
+    }
+
     async fn next_frame(&mut self) -> Result<Option<Bytes>> {
         loop {
             if let Some(frame) = self.frames.next_frame()? {
