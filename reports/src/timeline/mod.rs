@@ -17,7 +17,7 @@ use self::events::Events;
 use self::spans::Span;
 use crate::faults::{Band, bands};
 
-/// The fastest level of deflate already makes a history seven times smaller.
+/// The fastest level of deflate: histories are large, and very repetitive.
 const COMPRESSION_LEVEL: u8 = 1;
 
 /// What a history's times mean.
@@ -73,7 +73,7 @@ struct Data<'a> {
     in_steps: bool,
     end: Time,
     lanes: Vec<Lane>,
-    faults: Vec<Band<'a>>,
+    faults: Vec<Band>,
     violations: Vec<Mark<'a>>,
     events: Events,
 }

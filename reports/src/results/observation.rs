@@ -1,0 +1,199 @@
+//! From the history of one run to its figures.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use zksim_history::{AttemptId, ClientEvent, Ending, Event, NodeId, RecipeEvent, Record, Time, WorldEvent};
+
+use super::Metric;
+use crate::faults::{Band, bands};
+
+/// What the runner counted, and what it made of the run.
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    /// The seed.
+    pub seed: u64,
+    /// The hash that a replay must give.
+    pub trace_hash: String,
+    /// The first violation, in words.
+    pub violation: Option<String>,
+    /// Guards that were released or lost.
+    pub releases: u64,
+    /// Watch events that reached clients.
+    pub notifications: u64,
+    /// Bytes between clients and servers, both ways.
+    pub bytes: u64,
+    /// How long a client's frame waited for a server's CPU, on average.
+    pub server_queueing_ms: f64,
+    /// How long no leader was established, after the first.
+    pub leaderless_seconds: f64,
+}
+
+/// A wait that ended with a guard.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Grant {
+    /// Locks are numbered as they are first asked for.
+    pub lock: usize,
+    pub asked: Time,
+    pub granted: Time,
+}
+
+/// Times to three significant digits.
+#[derive(Clone, Debug)]
+pub(crate) struct Latencies(pub Histogram<u64>);
+
+impl Default for Latencies {
+    fn default() -> Self {
+        Self(Histogram::new(3).expect("three digits are allowed"))
+    }
+}
+
+impl Latencies {
+    fn record(&mut self, duration: Duration) {
+        self.0.record(duration.as_micros() as u64).expect("the histogram grows as needed");
+    }
+
+    /// Nothing unless a sample can lie above the quantile: the p99 of ten samples is only their maximum.
+    pub fn millis_at(&self, quantile: f64) -> Option<f64> {
+        let has_enough = self.0.len() as f64 * (1.0 - quantile) > 0.999;
+        has_enough.then(|| self.0.value_at_quantile(quantile) as f64 / 1000.0)
+    }
+}
+
+/// What a report needs of one run. It is far smaller than the history.
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub(crate) totals: Totals,
+    pub(crate) grants: Vec<Grant>,
+    pub(crate) faults: Vec<Band>,
+    pub(crate) acquire: Latencies,
+    pub(crate) handover: Latencies,
+    requests: Latencies,
+    /// The longest time from a holder's death to the next grant of its lock.
+    blocked: Option<Duration>,
+}
+
+/// Why a lock is about to change hands.
+enum Vacancy {
+    Released(Time),
+    Abandoned(Time),
+}
+
+#[derive(Default)]
+struct Attempts<'a> {
+    locks: FxHashMap<&'a str, usize>,
+    /// Each with its lock, its start, and whether it holds.
+    open: FxHashMap<NodeId, BTreeMap<AttemptId, (usize, Time, bool)>>,
+    vacancies: FxHashMap<usize, Vacancy>,
+}
+
+impl Observation {
+    /// Measures a run.
+    pub fn of(history: &[Record], totals: Totals) -> Self {
+        let mut seen = Self { totals, faults: bands(history), ..Self::default() };
+        let (mut attempts, mut invoked) = (Attempts::default(), FxHashMap::default());
+        for &Record { time, node, ref event, .. } in history {
+            match event {
+                Event::Client(ClientEvent::Invoked { session, xid, .. }) => _ = invoked.insert((*session, *xid), time),
+                Event::Client(ClientEvent::Replied { session, reply }) => {
+                    if let Some(sent) = invoked.remove(&(*session, reply.xid)) {
+                        seen.requests.record(time - sent);
+                    }
+                }
+                Event::Recipe(event) => _ = seen.follow(&mut attempts, time, node, event),
+                Event::World(WorldEvent::Stopped) => {
+                    let held = attempts.open.remove(&node).into_iter().flatten().filter(|(_, (.., holds))| *holds);
+                    attempts.vacancies.extend(held.map(|(_, (lock, ..))| (lock, Vacancy::Abandoned(time))));
+                }
+                _ => {}
+            }
+        }
+        seen
+    }
+
+    fn follow<'a>(&mut self, attempts: &mut Attempts<'a>, now: Time, node: NodeId, event: &'a RecipeEvent) -> Option<()> {
+        let open = attempts.open.entry(node).or_default();
+        match event {
+            RecipeEvent::Requested { attempt, lock, .. } => {
+                let next_number = attempts.locks.len();
+                open.insert(*attempt, (*attempts.locks.entry(lock).or_insert(next_number), now, false));
+            }
+            RecipeEvent::Granted { attempt, .. } => {
+                let &mut (lock, asked, ref mut holds) = open.get_mut(attempt)?;
+                *holds = true;
+                self.grants.push(Grant { lock, asked, granted: now });
+                self.acquire.record(now - asked);
+                match attempts.vacancies.remove(&lock)? {
+                    Vacancy::Released(since) if asked < since => self.handover.record(now - since),
+                    Vacancy::Released(_) => {}
+                    Vacancy::Abandoned(since) => self.blocked = self.blocked.max(Some(now - since.max(asked))),
+                }
+            }
+            RecipeEvent::Ended { attempt, ending } => {
+                if let ((lock, _, true), Ending::Released) = (open.remove(attempt)?, ending) {
+                    attempts.vacancies.insert(lock, Vacancy::Released(now));
+                }
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// One figure, if the run gives it a meaning.
+    pub fn figure(&self, metric: Metric) -> Option<f64> {
+        let per = |amount: f64, count: u64| (count > 0).then(|| amount / count as f64);
+        let (totals, grants) = (&self.totals, self.grants.len() as u64);
+        let waits = self.grants.iter().map(|grant| grant.granted - grant.asked);
+        match metric {
+            Metric::WakeUps => per(totals.notifications as f64, totals.releases),
+            Metric::Requests => per(self.requests.0.len() as f64, grants),
+            Metric::Kilobytes => per(totals.bytes as f64 / 1000.0, grants),
+            Metric::Queueing => Some(totals.server_queueing_ms),
+            Metric::Throughput => {
+                let busy = self.grants.last()?.granted - self.grants.iter().map(|grant| grant.asked).min()?;
+                (!busy.is_zero()).then(|| grants as f64 / busy.as_secs_f64())
+            }
+            Metric::AcquireP50 => self.acquire.millis_at(0.5),
+            Metric::AcquireP99 => self.acquire.millis_at(0.99),
+            Metric::AcquireP999 => self.acquire.millis_at(0.999),
+            Metric::HandoverP50 => self.handover.millis_at(0.5),
+            Metric::HandoverP99 => self.handover.millis_at(0.99),
+            Metric::HandoverP999 => self.handover.millis_at(0.999),
+            Metric::RequestP50 => self.requests.millis_at(0.5),
+            Metric::RequestP99 => self.requests.millis_at(0.99),
+            Metric::LongestWait => waits.max().map(|wait| wait.as_secs_f64() * 1000.0),
+            Metric::PlacesLost => {
+                let lost = places(&self.grants).into_iter().map(|(asked, granted)| granted.saturating_sub(asked));
+                lost.max().map(|lost| lost as f64)
+            }
+            Metric::Leaderless => Some(totals.leaderless_seconds),
+            Metric::LongestStall => longest_stall(&self.grants).map(|stall| stall.as_secs_f64()),
+            Metric::Blocked => self.blocked.map(|blocked| blocked.as_secs_f64()),
+        }
+    }
+}
+
+/// The longest time in which somebody waited and nobody was granted anything.
+fn longest_stall(grants: &[Grant]) -> Option<Duration> {
+    let mut waiting_since = Time::NEVER;
+    let stalls = grants.windows(2).rev().map(|pair| {
+        waiting_since = waiting_since.min(pair[1].asked);
+        pair[1].granted - pair[0].granted.max(waiting_since)
+    });
+    stalls.max()
+}
+
+/// For each grant of the busiest lock, its place among the requests and its place among the grants, from 1.
+pub(crate) fn places(grants: &[Grant]) -> Vec<(usize, usize)> {
+    let mut by_lock = BTreeMap::<usize, Vec<(Time, usize)>>::new();
+    for grant in grants {
+        let earlier = by_lock.entry(grant.lock).or_default();
+        earlier.push((grant.asked, earlier.len() + 1));
+    }
+    let mut busiest = by_lock.into_values().max_by_key(Vec::len).unwrap_or_default();
+    busiest.sort_unstable();
+    (1..).zip(busiest).map(|(asked, (_, granted))| (asked, granted)).collect()
+}
