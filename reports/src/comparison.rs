@@ -75,10 +75,13 @@ impl Tolerance {
         let has_risen = is.median > was.median;
         let is_worse = has_risen != (metric == Metric::Throughput);
         // Any change to the code deals every seed a new hand, so a figure that varies widely moves by chance.
-        let is_chance = (was.least..=was.most).contains(&is.median) && (is.least..=is.most).contains(&was.median);
+        let is_chance =
+            (was.least..=was.most).contains(&is.median) && (is.least..=is.most).contains(&was.median);
         let fails = self.either_way || (is_worse && !is_chance);
         let size = match (is.median / was.median - 1.0).abs() * 100.0 {
-            percent if percent.is_finite() => format!("{} {}%", if has_risen { "up" } else { "down" }, number(percent)),
+            percent if percent.is_finite() => {
+                format!("{} {}%", if has_risen { "up" } else { "down" }, number(percent))
+            }
             _ => "up from nothing".to_owned(),
         };
         let verdict = match (fails, is_chance) {

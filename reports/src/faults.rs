@@ -22,7 +22,7 @@ pub(crate) fn bands(records: &[Record]) -> Vec<Band> {
             Event::World(WorldEvent::FaultBegan { index, kind, description }) => {
                 places.insert(index, bands.len());
                 let (kind, description) = ((*kind).to_owned(), description.clone());
-bands.push(Band { start: *time, end: *time, kind, description });
+                bands.push(Band { start: *time, end: *time, kind, description });
             }
             Event::World(WorldEvent::FaultEnded { index }) => {
                 if let Some(place) = places.remove(index) {

@@ -8,7 +8,8 @@ pub(crate) const DETERMINISM: &str = "determinism";
 
 /// For two runs that differed, when the next two did not.
 pub(crate) fn unrepeatable() -> Violation {
-    let message = "two runs of this seed differed, though not again: look for state that outlives a run".to_owned();
+    let message =
+        "two runs of this seed differed, though not again: look for state that outlives a run".to_owned();
     Violation { property: DETERMINISM.to_owned(), time: Time::ZERO, nodes: Vec::new(), message }
 }
 

@@ -42,7 +42,9 @@ pub use summary::{Cause, Summary};
 pub use sweep::{Sweep, SweepResult};
 pub use test::{simulate, simulate_with};
 pub use workload::{OnTimeout, Protection, Recipe};
-pub use {zksim_client as client, zksim_faults as faults, zksim_history as history, zksim_recipes as recipes};
+pub use {
+    zksim_client as client, zksim_faults as faults, zksim_history as history, zksim_recipes as recipes,
+};
 
 /// What a test usually needs.
 pub mod prelude {

@@ -1,10 +1,12 @@
 //! Making a failure small enough to read.
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use zksim_faults::{Between, FaultSpec};
 
-use crate::{Cluster, Experiment, Group, Profile, Recipe, RunResult, Scenario};
+use crate::{Cluster, Experiment, Group, Profile, Recipe, Run, RunResult, Scenario};
 
 /// Any change shifts the timing of a run, so a smaller scenario may need another seed to fail.
 /// Each pass tries more of them.
@@ -18,9 +20,25 @@ pub struct Shrunk {
     /// The scenario, with every choice made and its seed set.
     pub scenario: Scenario,
     /// Its failing run.
-    pub result: RunResult,
+    pub run: Run,
     /// How many runs the search took.
     pub runs: u64,
+}
+
+impl Shrunk {
+    /// Writes the scenario to `file` and its timeline beside it, and returns the timeline's path.
+    pub fn write(&self, file: &Path, command: &str) -> io::Result<PathBuf> {
+        let page = file.with_extension("html");
+        self.run.write_timeline(&page, command)?;
+        fs::write(file, self.scenario.to_toml())?;
+        Ok(page)
+    }
+}
+
+/// The smallest failure so far.
+struct Best {
+    scenario: Scenario,
+    result: RunResult,
 }
 
 struct Search<'a> {
@@ -28,7 +46,8 @@ struct Search<'a> {
     property: String,
     started: Instant,
     budget: Duration,
-    best: Shrunk,
+    best: Best,
+    runs: u64,
 }
 
 impl Experiment {
@@ -36,8 +55,9 @@ impl Experiment {
     pub fn shrink(&self, seed: u64, budget: Duration) -> Option<Shrunk> {
         let result = self.run(seed);
         let property = result.violations.first()?.property.clone();
-        let best = Shrunk { scenario: self.scenario().fixed(seed), result, runs: 1 };
-        let mut search = Search { experiment: self, property, started: Instant::now(), budget, best };
+        let best = Best { scenario: self.scenario().fixed(seed), result };
+        let mut search =
+            Search { experiment: self, property, started: Instant::now(), budget, best, runs: 1 };
         for seeds in SEEDS_PER_PASS {
             let scenario = &search.best.scenario;
             let is_readable = scenario.most_clients() <= READABLE.0 && scenario.faults.len() <= READABLE.1;
@@ -46,7 +66,9 @@ impl Experiment {
             }
             while search.pass(seeds) {}
         }
-        Some(search.best)
+        let Best { scenario, result } = search.best;
+        let run = self.with_scenario(scenario.clone()).expect("it has run before").record(result.seed);
+        Some(Shrunk { scenario, run, runs: search.runs })
     }
 }
 
@@ -54,7 +76,9 @@ impl Search<'_> {
     /// Tries each smaller scenario once. Returns whether any of them failed too.
     fn pass(&mut self, seeds: u64) -> bool {
         let mut improved = false;
-        for edits in [without_faults, with_fewer_clients, with_less_work, with_a_plainer_cluster, with_plainer_faults] {
+        for edits in
+            [without_faults, with_fewer_clients, with_less_work, with_a_plainer_cluster, with_plainer_faults]
+        {
             let mut place = 0;
             while let Some(mut candidate) = edits(&self.best).into_iter().nth(place) {
                 candidate.clients.retain(|group| group.count.high > 0 || group.recipe() == Recipe::Custom);
@@ -72,8 +96,11 @@ impl Search<'_> {
     fn adopt_if_failing(&mut self, candidate: Scenario, seeds: u64) -> bool {
         let Ok(experiment) = self.experiment.with_scenario(candidate) else { return false };
         let first = self.best.result.seed;
-        for seed in (0..seeds).map(|offset| first.wrapping_add(offset)).take_while(|_| self.started.elapsed() < self.budget) {
-            self.best.runs += 1;
+        for seed in (0..seeds)
+            .map(|offset| first.wrapping_add(offset))
+            .take_while(|_| self.started.elapsed() < self.budget)
+        {
+            self.runs += 1;
             let result = experiment.run(seed);
             if result.violations.first().is_some_and(|violation| violation.property == self.property) {
                 self.best.scenario = experiment.scenario().fixed(seed);
@@ -92,15 +119,18 @@ fn edited(scenario: &Scenario, edit: impl FnOnce(&mut Scenario)) -> Scenario {
 }
 
 /// First without those that never struck or struck too late to matter, then without halves, quarters...
-fn without_faults(Shrunk { scenario, result, .. }: &Shrunk) -> Vec<Scenario> {
+fn without_faults(Best { scenario, result }: &Best) -> Vec<Scenario> {
     let in_time = result.faults.iter().filter(|fault| fault.time <= result.violations[0].time);
     let mut in_time: Vec<_> = in_time.map(|fault| fault.index).collect();
     in_time.sort_unstable();
     let relevant = in_time.iter().map(|index| scenario.faults[*index].clone()).collect();
     let mut candidates = vec![edited(scenario, |copy| copy.faults = relevant)];
     let count = scenario.faults.len();
-    for length in std::iter::successors(Some(count), |length| Some(length / 2)).take_while(|length| *length > 0) {
-        let without = |start: usize| edited(scenario, |copy| _ = copy.faults.drain(start..count.min(start + length)));
+    for length in
+        std::iter::successors(Some(count), |length| Some(length / 2)).take_while(|length| *length > 0)
+    {
+        let without =
+            |start: usize| edited(scenario, |copy| _ = copy.faults.drain(start..count.min(start + length)));
         candidates.extend((0..count).step_by(length).map(without));
     }
     candidates
@@ -111,30 +141,36 @@ fn each_group(scenario: &Scenario, edits: &[fn(&mut Group)]) -> Vec<Scenario> {
     edits.iter().flat_map(|edit| (0..scenario.clients.len()).map(move |place| apply(*edit, place))).collect()
 }
 
-fn with_fewer_clients(best: &Shrunk) -> Vec<Scenario> {
-    each_group(&best.scenario, &[
-        |group| group.count = 0.into(),
-        |group| group.count = group.count.high.div_ceil(2).into(),
-        |group| group.count = group.count.high.saturating_sub(1).into(),
-    ])
+fn with_fewer_clients(best: &Best) -> Vec<Scenario> {
+    each_group(
+        &best.scenario,
+        &[
+            |group| group.count = 0.into(),
+            |group| group.count = group.count.high.div_ceil(2).into(),
+            |group| group.count = group.count.high.saturating_sub(1).into(),
+        ],
+    )
 }
 
-fn with_less_work(best: &Shrunk) -> Vec<Scenario> {
-    each_group(&best.scenario, &[
-        |group| group.rounds = 1.into(),
-        |group| group.rounds = group.rounds.high.div_ceil(2).into(),
-        |group| group.spread = None,
-        |group| group.think = Between::default(),
-        |group| group.hold = Between::default(),
-        |group| group.start_at = Between::default(),
-        |group| group.connect_at = Between::default(),
-        |group| group.acquire_timeout = None,
-        |group| group.resource = None,
-        |group| group.close = false,
-    ])
+fn with_less_work(best: &Best) -> Vec<Scenario> {
+    each_group(
+        &best.scenario,
+        &[
+            |group| group.rounds = 1.into(),
+            |group| group.rounds = group.rounds.high.div_ceil(2).into(),
+            |group| group.spread = None,
+            |group| group.think = Between::default(),
+            |group| group.hold = Between::default(),
+            |group| group.start_at = Between::default(),
+            |group| group.connect_at = Between::default(),
+            |group| group.acquire_timeout = None,
+            |group| group.resource = None,
+            |group| group.close = false,
+        ],
+    )
 }
 
-fn with_a_plainer_cluster(Shrunk { scenario, .. }: &Shrunk) -> Vec<Scenario> {
+fn with_a_plainer_cluster(Best { scenario, .. }: &Best) -> Vec<Scenario> {
     let edits: [fn(&mut Cluster); 8] = [
         |cluster| cluster.servers = cluster.most_servers().saturating_sub(2).max(1).into(),
         |cluster| cluster.snapshot_count = None,
@@ -150,7 +186,7 @@ fn with_a_plainer_cluster(Shrunk { scenario, .. }: &Shrunk) -> Vec<Scenario> {
 }
 
 /// Earlier faults let the work shrink further.
-fn with_plainer_faults(Shrunk { scenario, .. }: &Shrunk) -> Vec<Scenario> {
+fn with_plainer_faults(Best { scenario, .. }: &Best) -> Vec<Scenario> {
     let edits: [fn(&mut FaultSpec); 4] = [
         |fault| fault.nth = fault.nth.map(|nth| nth.high / 2).filter(|nth| *nth > 1).map(Between::from),
         |fault| fault.at = fault.at.map(|at| at.high.as_secs() / 2).filter(|at| *at > 0).map(seconds),
@@ -160,7 +196,8 @@ fn with_plainer_faults(Shrunk { scenario, .. }: &Shrunk) -> Vec<Scenario> {
             fault.lasts = half.map(seconds).or(fault.lasts);
         },
     ];
-    let apply = |edit: fn(&mut FaultSpec), place: usize| edited(scenario, |copy| edit(&mut copy.faults[place]));
+    let apply =
+        |edit: fn(&mut FaultSpec), place: usize| edited(scenario, |copy| edit(&mut copy.faults[place]));
     edits.iter().flat_map(|edit| (0..scenario.faults.len()).map(move |place| apply(*edit, place))).collect()
 }
 

@@ -37,12 +37,20 @@ impl Simulation {
     ///
     /// A client that is killed and restarted runs it again from the top. It must take time, tasks and
     /// randomness from its [`Env`].
-    pub fn clients<F>(&mut self, count: u32, program: impl Fn(Client, Env) -> F + Send + Sync + 'static) -> &mut Group
+    pub fn clients<F>(
+        &mut self,
+        count: u32,
+        program: impl Fn(Client, Env) -> F + Send + Sync + 'static,
+    ) -> &mut Group
     where
         F: Future<Output = Outcome> + Send + 'static,
     {
         self.programs.push(Arc::new(move |client, env| Box::pin(program(client, env))));
-        self.scenario.clients.push_mut(Group { recipe: Recipe::Custom.into(), count: count.into(), ..Group::default() })
+        self.scenario.clients.push_mut(Group {
+            recipe: Recipe::Custom.into(),
+            count: count.into(),
+            ..Group::default()
+        })
     }
 
     /// Adds a fault.
@@ -51,7 +59,11 @@ impl Simulation {
     }
 
     /// Checks something after every event. `check` must not call an [`Env`] or a [`Client`].
-    pub fn invariant(&mut self, name: &str, check: impl FnMut(&Record) -> Result<(), String> + Send + 'static) {
+    pub fn invariant(
+        &mut self,
+        name: &str,
+        check: impl FnMut(&Record) -> Result<(), String> + Send + 'static,
+    ) {
         self.invariants.push((name.to_owned(), Box::new(check)));
     }
 
@@ -82,7 +94,9 @@ impl Experiment {
     }
 
     /// The experiment that `describe` sets up. It is called again for every run.
-    pub fn describe(describe: impl Fn(&mut Simulation) + Send + Sync + 'static) -> Result<Self, ScenarioError> {
+    pub fn describe(
+        describe: impl Fn(&mut Simulation) + Send + Sync + 'static,
+    ) -> Result<Self, ScenarioError> {
         let mut sample = Simulation::default();
         describe(&mut sample);
         Self { scenario: Arc::default(), describe: Arc::new(describe) }.with_scenario(sample.scenario)
@@ -92,7 +106,8 @@ impl Experiment {
     pub fn with_scenario(&self, scenario: Scenario) -> Result<Self, ScenarioError> {
         scenario.validate()?;
         let experiment = Self { scenario: Arc::new(scenario), describe: self.describe.clone() };
-        let groups = experiment.scenario.clients.iter().filter(|group| group.recipe.0.contains(&Recipe::Custom));
+        let groups =
+            experiment.scenario.clients.iter().filter(|group| group.recipe.0.contains(&Recipe::Custom));
         let (groups, programs) = (groups.count(), experiment.code().programs.len());
         if groups != programs {
             let cause = format!(

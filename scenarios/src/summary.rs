@@ -94,8 +94,10 @@ impl From<&RunResult> for Summary {
 /// Blanks the names, paths and times in a message, so that one bug's failures share it.
 fn without_particulars(message: &str) -> String {
     const WORDS_KEPT: usize = 16;
-    let is_particular = |word: &str| !word.contains(".rs:") && word.contains(|c: char| c.is_ascii_digit() || c == '/');
-    let mut words: Vec<_> = message.split_whitespace().map(|word| if is_particular(word) { "_" } else { word }).collect();
+    let is_particular =
+        |word: &str| !word.contains(".rs:") && word.contains(|c: char| c.is_ascii_digit() || c == '/');
+    let mut words: Vec<_> =
+        message.split_whitespace().map(|word| if is_particular(word) { "_" } else { word }).collect();
     words.dedup();
     words.truncate(WORDS_KEPT);
     words.join(" ")

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::{Experiment, RunResult, Summary};
+use crate::{Cause, Experiment, RunResult, Summary};
 
 /// One seed in so many is run twice even unasked, so that a leak of real randomness cannot go unseen.
 const RUN_TWICE_ONE_IN: u64 = 101;
@@ -41,6 +41,11 @@ pub struct SweepResult {
 }
 
 impl SweepResult {
+    /// The run with the lowest seed that failed for this cause, if it was kept.
+    pub fn example_of(&self, cause: &Cause) -> Option<&RunResult> {
+        self.runs.iter().find(|run| Some(&run.seed) == cause.seeds.first())
+    }
+
     /// Adds the result of other seeds.
     pub fn merge(&mut self, other: Self) {
         self.summary.merge(other.summary);

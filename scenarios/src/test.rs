@@ -44,8 +44,10 @@ pub fn simulate_with(sweep: Sweep, describe: impl Fn(&mut Simulation) + Send + S
 
 fn replay_request(experiment: &Experiment) -> Result<Option<(Experiment, u64)>, String> {
     let from_file = |file| experiment.with_scenario(Scenario::load(Path::new(&file))?);
-    let from_file = env::var_os("ZKSIM_SCENARIO").map(from_file).transpose().map_err(|error| error.to_string())?;
-    let parse = |text: String| text.trim().parse().map_err(|_| format!("ZKSIM_SEED is `{text}`, not a whole number"));
+    let from_file =
+        env::var_os("ZKSIM_SCENARIO").map(from_file).transpose().map_err(|error| error.to_string())?;
+    let parse =
+        |text: String| text.trim().parse().map_err(|_| format!("ZKSIM_SEED is `{text}`, not a whole number"));
     let seed = env::var("ZKSIM_SEED").ok().map(parse).transpose()?;
     let seed = seed.or(from_file.as_ref().map(|experiment| experiment.scenario().seed.unwrap_or(0)));
     Ok(seed.map(|seed| (from_file.unwrap_or_else(|| experiment.clone()), seed)))
@@ -65,7 +67,9 @@ fn search(experiment: &Experiment, sweep: &Sweep, test: &str) -> Result<Summary,
     let Some(failure) = result.runs.first() else {
         let Summary { runs, unexercised, .. } = result.summary;
         if result.summary.is_incomplete() {
-            return Err(format!("{unexercised} of {runs} runs completed no operation, or met none of their faults"));
+            return Err(format!(
+                "{unexercised} of {runs} runs completed no operation, or met none of their faults"
+            ));
         }
         return Ok(result.summary);
     };
@@ -75,19 +79,19 @@ fn search(experiment: &Experiment, sweep: &Sweep, test: &str) -> Result<Summary,
         _ = writeln!(message, "  {violation}");
     }
     _ = writeln!(message, "replay it:  ZKSIM_SEED={seed} cargo test {test}");
-    // Every run of a blocked test would take the watchdog's time, and leave a thread behind.
-    let can_repeat = failure.events > 0 && !failure.broke(crate::determinism::DETERMINISM);
-    if let Some(shrunk) = can_repeat.then(|| experiment.shrink(seed, SHRINK_BUDGET)).flatten() {
+    if let Some(shrunk) = failure.can_repeat().then(|| experiment.shrink(seed, SHRINK_BUDGET)).flatten() {
         let folder = env::var_os("ZKSIM_OUT").map_or_else(|| PathBuf::from("zksim-out"), PathBuf::from);
         let file = folder.join(format!("{}-{seed}.toml", test.replace("::", "-")));
-        let saved = std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&file, shrunk.scenario.to_toml()));
-        let (clients, faults, file) = (shrunk.result.clients, shrunk.result.faults_planned, file.display());
-        _ = match saved {
-            Ok(()) => writeln!(
+        let command =
+            format!("ZKSIM_SCENARIO={} cargo test {test}", shell_words::quote(&file.to_string_lossy()));
+        let (clients, faults) = (shrunk.run.result.clients, shrunk.run.result.faults_planned);
+        _ = match shrunk.write(&file, &command) {
+            Ok(page) => writeln!(
                 message,
-                "shrunk to {clients} client(s) and {faults} fault(s):  ZKSIM_SCENARIO={file} cargo test {test}"
+                "shrunk to {clients} client(s) and {faults} fault(s):  {command}\nits timeline:  {}",
+                page.display()
             ),
-            Err(cause) => writeln!(message, "cannot write the shrunk scenario {file}: {cause}"),
+            Err(cause) => writeln!(message, "cannot write the shrunk scenario {}: {cause}", file.display()),
         };
     }
     Err(message)

@@ -30,7 +30,8 @@ pub fn list() -> Result<ExitCode> {
 
 pub fn show(Show { name }: Show) -> Result<ExitCode> {
     let found = BUILT_IN.iter().find(|(known, _)| *known == name);
-    let (_, text) = found.with_context(|| format!("unknown scenario `{name}`; the choices are {}", built_in_names()))?;
+    let (_, text) =
+        found.with_context(|| format!("unknown scenario `{name}`; the choices are {}", built_in_names()))?;
     print(text.trim_end())?;
     Ok(ExitCode::SUCCESS)
 }

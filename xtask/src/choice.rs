@@ -34,7 +34,9 @@ pub fn find_scenario(name: &str) -> Result<Scenario> {
     match built_in(name) {
         Some(scenario) => Ok(scenario),
         None if path.extension().is_some() || path.is_file() => Ok(Scenario::load(path)?),
-        None => bail!("unknown scenario `{name}`; give the path of a .toml file, or one of {}", built_in_names()),
+        None => {
+            bail!("unknown scenario `{name}`; give the path of a .toml file, or one of {}", built_in_names())
+        }
     }
 }
 

@@ -138,7 +138,12 @@ async fn run_cases(cases: impl Iterator<Item = &Case>, setting: &Setting) -> Exi
 }
 
 /// Crashes the leader so many times while a workload counts its `turns`, with `apart` turns before and after each.
-async fn crash_leader_amid(ensemble: &mut Ensemble, crashes: usize, turns: &Cell<usize>, apart: usize) -> Result<()> {
+async fn crash_leader_amid(
+    ensemble: &mut Ensemble,
+    crashes: usize,
+    turns: &Cell<usize>,
+    apart: usize,
+) -> Result<()> {
     for crash in 0..=crashes {
         let goal = turns.get() + apart;
         eventually("the workload to go on", async || Ok((turns.get() >= goal).then_some(()))).await?;

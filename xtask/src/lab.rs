@@ -58,7 +58,8 @@ fn parse_tick(text: &str) -> Result<Duration> {
 /// Fails if the command did, or a property broke.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if let Some(Ctl::Ctl(command)) = &arguments.ctl {
-        let url = std::env::var(CONTROL).map_err(|_| anyhow!("{CONTROL} is not set: `lab` prints its value"))?;
+        let url =
+            std::env::var(CONTROL).map_err(|_| anyhow!("{CONTROL} is not set: `lab` prints its value"))?;
         println!("{:#}", zksim_lab::send(&url, command)?);
         return Ok(ExitCode::SUCCESS);
     }
@@ -105,7 +106,9 @@ async fn supervise(mut child: Child, stop: &mut StopSignals) -> Result<ExitStatu
         signal = stop.next() => signal,
     };
     // The terminal has sent it Ctrl-C already, and a second would cut its own clean-up short.
-    if let Some(id) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).filter(|_| signal != Signal::INT) {
+    if let Some(id) =
+        child.id().and_then(|id| Pid::from_raw(id.cast_signed())).filter(|_| signal != Signal::INT)
+    {
         kill_process(id, signal)?;
     }
     if tokio::time::timeout(GRACE, child.wait()).await.is_err() {

@@ -1,18 +1,18 @@
 //! The zksim command line.
 
-mod catalogue;
 mod bench;
+mod catalogue;
 mod check;
 mod choice;
 mod exit;
 mod interop;
+mod lab;
 mod merge;
 mod peers;
 mod shrink;
 mod sim;
-mod terminal;
-mod lab;
 mod stop_signals;
+mod terminal;
 
 use std::process::ExitCode;
 

@@ -91,7 +91,8 @@ impl Peers {
             javac.args(SHORT_LIVED_JVM.iter().map(|flag| format!("-J{flag}")));
             // The jars' manifests name files that Debian leaves out, and annotations that it does not ship.
             javac.args(["-Xlint:all,-path,-classfile,-try", "-Werror", "-proc:none", "-cp", &jars]);
-            let [peers, examples] = ["xtask/peers", "sim/lab/examples"].map(|it| self.checkout.join(it).read_dir());
+            let [peers, examples] =
+                ["xtask/peers", "sim/lab/examples"].map(|it| self.checkout.join(it).read_dir());
             for entry in peers?.chain(examples?) {
                 let source = entry?.path();
                 if source.extension().is_some_and(|extension| extension == "java") {

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use zksim_scenarios::Shrunk;
 
 use crate::choice::{Overrides, output_file, quoted};
 use crate::exit::Exit;
@@ -36,27 +35,31 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { scenario: name, out, .. } = &arguments;
     let experiment = arguments.overrides.experiment(name)?;
-    let seed = arguments.seed.or(experiment.scenario().seed).context("give the seed that fails, with --seed")?;
+    let seed =
+        arguments.seed.or(experiment.scenario().seed).context("give the seed that fails, with --seed")?;
     std::fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
     let started = Instant::now();
     let shrunk = experiment.shrink(seed, arguments.budget);
-    let Shrunk { scenario, result, runs } =
-        shrunk.with_context(|| format!("`{name}` breaks nothing under seed {seed}, so there is nothing to shrink"))?;
-    let seconds = started.elapsed().as_secs_f64();
+    let shrunk = shrunk.with_context(|| {
+        format!("`{name}` breaks nothing under seed {seed}, so there is nothing to shrink")
+    })?;
+    let (seconds, runs, result) = (started.elapsed().as_secs_f64(), shrunk.runs, &shrunk.run.result);
 
     let file = output_file(out, name, seed, "toml");
-    std::fs::write(&file, scenario.to_toml()).with_context(|| format!("cannot write {}", file.display()))?;
+    let replay = format!("{} sim {} --trace", program(), quoted(&file.to_string_lossy()));
+    let page = shrunk.write(&file, &replay).with_context(|| format!("cannot write {}", file.display()))?;
     if arguments.json {
-        print_json(&serde_json::json!({ "file": file, "runs": runs, "wall_seconds": seconds, "shrunk": result }))?;
+        print_json(&serde_json::json!({
+            "file": file, "timeline": page, "runs": runs, "wall_seconds": seconds, "shrunk": result
+        }))?;
     } else {
         print(format_args!(
-            "{} server(s), {} client(s) and {} fault(s), after {runs} runs in {seconds:.1} s\n  {}\n  replay: {} sim {} --trace",
+            "{} server(s), {} client(s) and {} fault(s), after {runs} runs in {seconds:.1} s\n  {}\n  replay: {replay}\n  timeline: {}",
             result.servers,
             result.clients,
             result.faults_planned,
             result.violations[0],
-            program(),
-            quoted(&file.to_string_lossy()),
+            page.display(),
         ))?;
     }
     Ok(Exit::Held.into())

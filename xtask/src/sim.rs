@@ -2,6 +2,7 @@
 
 mod arguments;
 pub mod summary;
+mod timelines;
 
 use std::hash::{BuildHasher, RandomState};
 use std::ops::ControlFlow;
@@ -14,15 +15,24 @@ use zksim_scenarios::{Experiment, HEADLINE, Summary, Sweep, SweepResult};
 
 pub use self::arguments::Arguments;
 use self::summary::{RunText, SweepText};
+use crate::choice::built_in_names;
 use crate::exit::Exit;
 use crate::terminal::{interruption, print, print_json, print_lines, progress_bar, remark};
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let names = if arguments.scenarios.is_empty() { &HEADLINE.map(String::from)[..] } else { &arguments.scenarios };
-    let experiments: Vec<_> = names.iter().map(|name| arguments.overrides.experiment(name)).collect::<Result<_>>()?;
+    let names =
+        if arguments.scenarios.is_empty() { &HEADLINE.map(String::from)[..] } else { &arguments.scenarios };
+    let experiments: Vec<_> =
+        names.iter().map(|name| arguments.overrides.experiment(name)).collect::<Result<_>>()?;
+    ensure!(
+        arguments.timeline.is_none() || names.len() == 1,
+        "--timeline shows one run, so name one scenario: {}",
+        built_in_names()
+    );
     let started = Instant::now();
     let is_sweep = arguments.seeds.is_some() || arguments.budget.is_some();
-    let results = if is_sweep { sweep(&arguments, &experiments) } else { run_once(&arguments, &experiments) }?;
+    let results =
+        if is_sweep { sweep(&arguments, &experiments) } else { run_once(&arguments, &experiments) }?;
 
     // A scenario that exercised nothing must not hide among others that did.
     let exit = results.iter().map(|result| exit_of(&result.summary)).max().unwrap_or(Exit::Incomplete);
@@ -57,12 +67,19 @@ fn run_once(arguments: &Arguments, experiments: &[Experiment]) -> Result<Vec<Swe
     let unless_given = fresh_seed();
     let run_one = |experiment: &Experiment| {
         let seed = arguments.seed.or(experiment.scenario().seed).unwrap_or(unless_given);
-        let result = if arguments.verify_determinism || arguments.trace {
-            let run = if arguments.verify_determinism { experiment.record_twice(seed) } else { experiment.record(seed) };
+        let result = if arguments.verify_determinism || arguments.trace || arguments.timeline.is_some() {
+            let run = if arguments.verify_determinism {
+                experiment.record_twice(seed)
+            } else {
+                experiment.record(seed)
+            };
             match (arguments.trace, arguments.json) {
                 (true, true) => run.history.iter().for_each(remark),
                 (true, false) => print_lines(&run.history)?,
                 (false, _) => {}
+            }
+            if let Some(file) = &arguments.timeline {
+                timelines::write(&run, file, arguments)?;
             }
             run.result
         } else {
@@ -70,6 +87,9 @@ fn run_once(arguments: &Arguments, experiments: &[Experiment]) -> Result<Vec<Swe
         };
         if !arguments.json {
             print(RunText { run: &result, overrides: &arguments.overrides })?;
+        }
+        if arguments.timeline.is_none() {
+            timelines::explain(experiment, [&result], arguments);
         }
         let summary = Summary { run_twice: arguments.verify_determinism.into(), ..Summary::from(&result) };
         Ok(SweepResult { summary, runs: vec![result] })
@@ -108,6 +128,8 @@ fn sweep(arguments: &Arguments, experiments: &[Experiment]) -> Result<Vec<SweepR
         if !arguments.json {
             print(SweepText { title: name.clone(), result: &result, overrides: &arguments.overrides })?;
         }
+        let examples = result.summary.causes.values().filter_map(|cause| result.example_of(cause));
+        timelines::explain(experiment, examples, arguments);
         Ok(result)
     };
     experiments.iter().map(sweep_one).collect()

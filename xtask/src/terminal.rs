@@ -14,7 +14,9 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 pub fn print_lines(lines: impl IntoIterator<Item = impl Display>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match lines.into_iter().try_for_each(|line| writeln!(out, "{line}")).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to standard output"),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write to standard output")
+        }
         _ => Ok(()),
     }
 }
@@ -38,8 +40,12 @@ pub fn progress_bar(name: &str, length: Option<u64>) -> ProgressBar {
         Some(_) => "{prefix} [{bar:30}] {human_pos}/{human_len} {msg} ({eta} left)",
         None => "{prefix} {human_pos} in {elapsed} {msg}",
     };
-    let style = ProgressStyle::with_template(template).expect("the templates are valid").progress_chars("=> ");
-    length.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style).with_prefix(name.to_owned())
+    let style =
+        ProgressStyle::with_template(template).expect("the templates are valid").progress_chars("=> ");
+    length
+        .map_or_else(ProgressBar::no_length, ProgressBar::new)
+        .with_style(style)
+        .with_prefix(name.to_owned())
 }
 
 /// A flag that the first Ctrl-C sets. The second ends the program.
@@ -55,6 +61,7 @@ pub fn interruption() -> Result<Arc<AtomicBool>> {
 
 /// How the user ran this program, for commands that they can paste.
 pub fn program() -> &'static str {
-    let by_cargo = std::env::var_os("CARGO_PKG_NAME").is_some_and(|package| package == env!("CARGO_PKG_NAME"));
+    let by_cargo =
+        std::env::var_os("CARGO_PKG_NAME").is_some_and(|package| package == env!("CARGO_PKG_NAME"));
     if by_cargo { "cargo xtask" } else { "zksim" }
 }

@@ -22,7 +22,8 @@ impl Shell {
     #[track_caller]
     fn run(&self, line: &str, exit: i32) -> String {
         let output = self.command(line).output().unwrap();
-        let (out, error) = (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
+        let (out, error) =
+            (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
         assert_eq!(output.status.code(), Some(exit), "{line}\n{out}{error}");
         if exit == 2 { error } else { out }
     }
@@ -58,7 +59,10 @@ fn bad_input_exits_2_with_its_cause_and_the_choices() {
     let shell = Shell::new();
     shell.write("typo.toml", "[[clients]]\ncuont = 2");
     for (line, message) in [
-        ("sim leader-crush", "unknown scenario `leader-crush`; give the path of a .toml file, or one of leader-crash"),
+        (
+            "sim leader-crush",
+            "unknown scenario `leader-crush`; give the path of a .toml file, or one of leader-crash",
+        ),
         ("sim missing.toml", "missing.toml: cannot read it"),
         ("sim typo.toml", "typo.toml:2: unknown field `cuont`"),
         ("sim lock-storm --clients 0", "takes 1 to 10000"),
@@ -113,7 +117,8 @@ fn merged_shards_equal_the_whole_sweep() {
 #[test]
 fn a_closed_pipe_is_not_an_error() {
     let shell = Shell::new();
-    let mut child = shell.command("sim leader-crash --seed 1 --trace").stdout(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        shell.command("sim leader-crash --seed 1 --trace").stdout(Stdio::piped()).spawn().unwrap();
     drop(child.stdout.take());
     assert!(child.wait().unwrap().success());
 }

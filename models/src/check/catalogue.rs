@@ -9,7 +9,13 @@ use serde::Serialize;
 use super::{Model, Options, Outcome, Progress, check, explorer};
 
 /// Every model, in the order in which plain `check` runs them.
-pub const MODELS: &[ModelInfo] = &[crate::harness::MUTEX, crate::harness::NAIVE, crate::election::MODEL, crate::zab::MODEL, crate::harness::ENSEMBLE];
+pub const MODELS: &[ModelInfo] = &[
+    crate::harness::MUTEX,
+    crate::harness::NAIVE,
+    crate::election::MODEL,
+    crate::zab::MODEL,
+    crate::harness::ENSEMBLE,
+];
 
 /// A limit on what a model's environment does. It becomes the flag `--NAME`.
 #[derive(Clone, Debug)]

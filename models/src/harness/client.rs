@@ -27,12 +27,20 @@ pub(super) enum Move {
     /// A holder keeps the lock until its recipe's deadline.
     Linger,
     /// The connection breaks. Other requests, and all replies, are lost.
-    Break { kept: u8 },
+    Break {
+        kept: u8,
+    },
     /// The lease runs out, and the leader is to expire the session.
-    Expire { kept: u8 },
+    Expire {
+        kept: u8,
+    },
     /// The client hears nothing for so long that it gives the session up.
-    GiveUp { kept: u8 },
-    Crash { kept: u8 },
+    GiveUp {
+        kept: u8,
+    },
+    Crash {
+        kept: u8,
+    },
     /// The lease runs out, though the session lives.
     Lapse,
     TimeOut,
@@ -45,7 +53,10 @@ pub(super) enum Move {
 
 impl Move {
     pub fn is_fault(self) -> bool {
-        !matches!(self, Self::Receive | Self::Acquire | Self::Release | Self::Linger | Self::Taken(_) | Self::Sent(..))
+        !matches!(
+            self,
+            Self::Receive | Self::Acquire | Self::Release | Self::Linger | Self::Taken(_) | Self::Sent(..)
+        )
     }
 }
 
@@ -112,7 +123,17 @@ impl<P: Plot> Clients<P> {
         let config = SessionConfig::new(1, SESSION_TIMEOUT);
         let router = (index < self.limits.clients).then(|| Router::new(config, NOW, &mut output));
         let (up, down, abandoned) = Default::default();
-        let mut client = Client { index, router, user: User::Idle, attempts: 0, up, down, server: 0, hears: false, abandoned };
+        let mut client = Client {
+            index,
+            router,
+            user: User::Idle,
+            attempts: 0,
+            up,
+            down,
+            server: 0,
+            hears: false,
+            abandoned,
+        };
         client.perform(&mut output, traffic);
         self.states.intern(client)
     }
@@ -132,7 +153,8 @@ impl<P: Plot> Clients<P> {
                 User::Holding => moves.push(Move::Release),
                 _ => {}
             }
-            let faults = client.faults().filter(|it| self.limits.has_every_fault || matches!(it, Move::Expire { .. }));
+            let faults =
+                client.faults().filter(|it| self.limits.has_every_fault || matches!(it, Move::Expire { .. }));
             moves.extend(faults);
             let is_urgent = self.limits.reductions.eager
                 && !client.down.is_empty()
@@ -184,12 +206,16 @@ impl<R: zksim_client::machine::Recipe> Client<R> {
     }
 
     fn is_quiet(&self) -> bool {
-        let runs = |router: &Router<R>| (1..=self.attempts).any(|id| router.recipe(RecipeId(id.into())).is_some());
+        let runs =
+            |router: &Router<R>| (1..=self.attempts).any(|id| router.recipe(RecipeId(id.into())).is_some());
         self.up.is_empty() && self.down.is_empty() && !self.router.as_ref().is_some_and(runs)
     }
 
     fn has_deadline(&self) -> bool {
-        self.router.iter().flat_map(Router::timers).any(|(_, timer)| timer == Timer::Recipe(self.latest_recipe()))
+        self.router
+            .iter()
+            .flat_map(Router::timers)
+            .any(|(_, timer)| timer == Timer::Recipe(self.latest_recipe()))
     }
 
     fn faults(&self) -> impl Iterator<Item = Move> {
@@ -217,23 +243,29 @@ impl<R: zksim_client::machine::Recipe> Client<R> {
         match chosen {
             Move::Taken(server) => {
                 if self.up.pop_front().as_ref().is_some_and(is_hello) {
-                    (self.server, self.hears) = (server, self.router.is_some() && !self.up.iter().any(is_hello));
+                    (self.server, self.hears) =
+                        (server, self.router.is_some() && !self.up.iter().any(is_hello));
                 }
                 return;
             }
             Move::Sent(server, message) => {
                 return self.down.extend((self.hears && server == self.server).then_some(message));
             }
-            Move::Break { kept } | Move::GiveUp { kept } | Move::Crash { kept } => self.lose_requests(kept, traffic),
+            Move::Break { kept } | Move::GiveUp { kept } | Move::Crash { kept } => {
+                self.lose_requests(kept, traffic)
+            }
             Move::Expire { kept } => {
                 let expiry = ServiceTimer::Expiry(session.expect("only a session expires"));
                 self.up.insert(kept.into(), traffic.inputs.intern(Input::Timer(expiry)));
             }
-            Move::Receive if traffic.messages[self.down[0]] == ToClient::Close => self.lose_requests(0, traffic),
+            Move::Receive if traffic.messages[self.down[0]] == ToClient::Close => {
+                self.lose_requests(0, traffic)
+            }
             Move::Acquire => self.attempts += 1,
             _ => {}
         }
-        let (recipe, router) = (self.latest_recipe(), self.router.as_mut().expect("only a live client moves"));
+        let (recipe, router) =
+            (self.latest_recipe(), self.router.as_mut().expect("only a live client moves"));
         match chosen {
             Move::Receive => match &traffic.messages[self.down.pop_front().expect("a message waits")] {
                 ToClient::Greet(response) => router.handle_handshake(response, NOW, output),
@@ -284,7 +316,9 @@ impl<R: zksim_client::machine::Recipe> Client<R> {
                         self.down.clear();
                         self.up.push_back(traffic.inputs.intern(Input::Hello(self.index, hello)));
                     }
-                    Effect::Send(request) => self.up.push_back(traffic.inputs.intern(Input::Request(self.index, request))),
+                    Effect::Send(request) => {
+                        self.up.push_back(traffic.inputs.intern(Input::Request(self.index, request)))
+                    }
                 }
             }
         }

@@ -37,7 +37,9 @@ impl Input {
                 service.handle_connect(connection(client), Ipv4Addr::LOCALHOST.into(), hello, password, turn);
             }
             // Replies come in order, so one xid serves for all and no state counts requests.
-            Self::Request(client, request) => service.handle_request(connection(client), 1, request.clone(), turn),
+            Self::Request(client, request) => {
+                service.handle_request(connection(client), 1, request.clone(), turn)
+            }
             Self::Hangup(client) => service.handle_disconnect(connection(client)),
             Self::Timer(timer) => service.handle_timer(*timer, turn),
         }
@@ -61,7 +63,8 @@ impl Traffic {
 
     /// Takes what a server's step has left for the clients and the checkers.
     pub fn collect(&self, server: usize, turn: &mut Turn) -> Sent {
-        let addressed = |(connection, message): (ConnectionId, _)| (connection.0 as usize, self.messages.intern(message));
+        let addressed =
+            |(connection, message): (ConnectionId, _)| (connection.0 as usize, self.messages.intern(message));
         Sent {
             server,
             to_clients: turn.to_clients.drain(..).map(addressed).collect(),

@@ -111,7 +111,8 @@ impl Ensemble {
         if from == to {
             return self.servers[state.servers[from]].writing.is_some();
         }
-        self.is_open(state, to, from) && (state.links[from][to] != self.wires.empty || !self.is_open(state, from, to))
+        self.is_open(state, to, from)
+            && (state.links[from][to] != self.wires.empty || !self.is_open(state, from, to))
     }
 
     fn step(&self, state: &mut State, server: usize, stimulus: Stimulus, sent: &mut impl FnMut(&Sent)) {
@@ -122,7 +123,9 @@ impl Ensemble {
             match message {
                 None => state.links[peer][server] = self.wires.closed,
                 Some(_) if !self.is_open(state, server, peer) => {}
-                Some(message) => state.links[server][peer] = self.wires.send(state.links[server][peer], message),
+                Some(message) => {
+                    state.links[server][peer] = self.wires.send(state.links[server][peer], message)
+                }
             }
         }
         sent(&stepped.sent);
@@ -135,14 +138,20 @@ impl Ensemble {
         let mut to_peers = Vec::new();
         for effect in turn.to_host.drain(..) {
             match effect {
-                ToHost::Send(peer, message) => to_peers.push((wires::index(peer), Some(self.wires.messages.intern(message)))),
+                ToHost::Send(peer, message) => {
+                    to_peers.push((wires::index(peer), Some(self.wires.messages.intern(message))))
+                }
                 ToHost::Disconnect(peer) => to_peers.push((wires::index(peer), None)),
                 ToHost::Disk(DiskOp::Sync) => {}
                 ToHost::Disk(operation) => server.writing = Some(operation),
                 ToHost::Halt(reason) => panic!("{} halted: {reason}", server_id(index)),
             }
         }
-        Stepped { server: self.servers.intern(server), to_peers, sent: self.traffic.collect(index, &mut turn) }
+        Stepped {
+            server: self.servers.intern(server),
+            to_peers,
+            sent: self.traffic.collect(index, &mut turn),
+        }
     }
 
     fn stimulate(&self, index: usize, server: &mut Server, stimulus: Stimulus, turn: &mut Turn) {
@@ -156,13 +165,18 @@ impl Ensemble {
             return;
         };
         match stimulus {
-            Stimulus::Input(input) => replica.with_service(turn, |service, turn| self.traffic.inputs[input].give_to(service, turn)),
+            Stimulus::Input(input) => {
+                replica.with_service(turn, |service, turn| self.traffic.inputs[input].give_to(service, turn))
+            }
             Stimulus::Message(from, message) => replica.with_zab(turn, |zab, now, effects| {
                 zab.handle_message(server_id(from), self.wires.messages[message].clone(), now, effects);
             }),
-            Stimulus::LinkUp(peer) => replica.with_zab(turn, |zab, now, effects| zab.handle_link_up(server_id(peer), now, effects)),
+            Stimulus::LinkUp(peer) => {
+                replica.with_zab(turn, |zab, now, effects| zab.handle_link_up(server_id(peer), now, effects))
+            }
             Stimulus::LinkDown(peer) => {
-                replica.with_zab(turn, |zab, now, effects| zab.handle_link_down(server_id(peer), now, effects));
+                replica
+                    .with_zab(turn, |zab, now, effects| zab.handle_link_down(server_id(peer), now, effects));
             }
             Stimulus::DiskDone => {
                 server.durable.apply(&server.writing.take().expect("the disk has a step"));
@@ -170,9 +184,14 @@ impl Ensemble {
             }
             Stimulus::Settle => replica.handle_timer(Timer::Zab(zksim_zab::Timer::Settle), turn),
             Stimulus::Crash(choice) => {
-                *server = Server { durable: server.after_crash().swap_remove(choice), replica: None, writing: None };
+                *server = Server {
+                    durable: server.after_crash().swap_remove(choice),
+                    replica: None,
+                    writing: None,
+                };
                 turn.events.emit(|| WorldEvent::Stopped);
-                turn.to_clients.extend((0..MOST_CLIENTS as u64).map(|client| (ConnectionId(client), ToClient::Close)));
+                turn.to_clients
+                    .extend((0..MOST_CLIENTS as u64).map(|client| (ConnectionId(client), ToClient::Close)));
             }
             Stimulus::Start => unreachable!("{} runs already", server_id(index)),
         }
@@ -180,10 +199,13 @@ impl Ensemble {
 
     /// The step that comes next unless something stalls or crashes.
     fn prompt_action(&self, state: &State) -> Option<Action> {
-        let is_ready = |channel: &Channel| state.stalled & channel.bit() == 0 && self.has_work(state, *channel);
+        let is_ready =
+            |channel: &Channel| state.stalled & channel.bit() == 0 && self.has_work(state, *channel);
         let is_down = |from, to| self.replica(state, from).is_some() && !self.is_open(state, from, to);
-        let settles = |replica: &Replica| replica.zab().timers().any(|(timer, _)| timer == zksim_zab::Timer::Settle);
-        let dial = || Channel::all().find(|&Channel(from, to)| from > to && is_down(from, to) && is_down(to, from));
+        let settles =
+            |replica: &Replica| replica.zab().timers().any(|(timer, _)| timer == zksim_zab::Timer::Settle);
+        let dial =
+            || Channel::all().find(|&Channel(from, to)| from > to && is_down(from, to) && is_down(to, from));
         let settle = || (0..SERVERS).find(|server| self.replica(state, *server).is_some_and(settles));
         (Channel::all().find(is_ready).map(Action::Advance))
             .or_else(|| dial().map(|Channel(from, to)| Action::Dial(from, to)))
@@ -193,7 +215,9 @@ impl Ensemble {
 
 impl Server {
     fn after_crash(&self) -> Vec<Durable> {
-        self.writing.as_ref().map_or_else(|| vec![self.durable.clone()], |step| self.durable.after_crash_during(step))
+        self.writing
+            .as_ref()
+            .map_or_else(|| vec![self.durable.clone()], |step| self.durable.after_crash_during(step))
     }
 }
 
@@ -210,13 +234,15 @@ impl Cluster for Ensemble {
     fn start(&self, mut sent: &mut dyn FnMut(&Sent)) -> State {
         let blank = self.servers.intern(Server { replica: None, durable: Durable::default(), writing: None });
         let links = [[self.wires.closed; SERVERS]; SERVERS];
-        let mut state = State { servers: [blank; SERVERS], links, stalled: 0, crashes_left: 0, stalls_left: 0 };
+        let mut state =
+            State { servers: [blank; SERVERS], links, stalled: 0, crashes_left: 0, stalls_left: 0 };
         (0..SERVERS).for_each(|server| self.step(&mut state, server, Stimulus::Start, &mut sent));
         state
     }
 
     fn probes(&self) -> Vec<Probe> {
-        let of_crashes = [Probe::AcknowledgedWritesInherited, Probe::TokenAcrossEpochs, Probe::FollowerTruncated];
+        let of_crashes =
+            [Probe::AcknowledgedWritesInherited, Probe::TokenAcrossEpochs, Probe::FollowerTruncated];
         of_crashes.into_iter().filter(|_| self.crashes > 0).collect()
     }
 
@@ -229,15 +255,22 @@ impl Cluster for Ensemble {
         match prompt {
             Some(action) => offer(action),
             None => {
-                Channel::all().filter(|it| state.stalled & it.bit() != 0).for_each(|it| offer(Action::Resume(it)));
-                (0..SERVERS).filter(|it| self.replica(state, *it).is_none()).for_each(|it| offer(Action::Restart(it)));
+                Channel::all()
+                    .filter(|it| state.stalled & it.bit() != 0)
+                    .for_each(|it| offer(Action::Resume(it)));
+                (0..SERVERS)
+                    .filter(|it| self.replica(state, *it).is_none())
+                    .for_each(|it| offer(Action::Restart(it)));
             }
         }
         if let (Some(Action::Advance(channel)), 1..) = (prompt, state.stalls_left) {
             offer(Action::Stall(channel));
         }
         for server in (0..SERVERS).filter(|_| state.crashes_left > 0) {
-            if self.replica(state, server).is_some_and(|replica| replica.zab().nominee() == Some(server_id(server))) {
+            if self
+                .replica(state, server)
+                .is_some_and(|replica| replica.zab().nominee() == Some(server_id(server)))
+            {
                 let outcomes = self.servers[state.servers[server]].after_crash().len();
                 (0..outcomes).for_each(|choice| offer(Action::Crash(server, choice)));
             }
@@ -252,7 +285,9 @@ impl Cluster for Ensemble {
     fn act(&self, state: &mut State, action: Action, mut sent: impl FnMut(&Sent)) {
         let sent = &mut sent;
         match action {
-            Action::Advance(Channel(from, to)) if from == to => self.step(state, to, Stimulus::DiskDone, sent),
+            Action::Advance(Channel(from, to)) if from == to => {
+                self.step(state, to, Stimulus::DiskDone, sent)
+            }
             Action::Advance(Channel(from, to)) => match self.wires.receive(&mut state.links[from][to]) {
                 Some(message) => self.step(state, to, Stimulus::Message(from, message), sent),
                 None => {
@@ -266,7 +301,9 @@ impl Cluster for Ensemble {
                 self.step(state, other, Stimulus::LinkUp(one), sent);
             }
             Action::Settle(server) => self.step(state, server, Stimulus::Settle, sent),
-            Action::Stall(channel) => (state.stalled, state.stalls_left) = (state.stalled | channel.bit(), state.stalls_left - 1),
+            Action::Stall(channel) => {
+                (state.stalled, state.stalls_left) = (state.stalled | channel.bit(), state.stalls_left - 1)
+            }
             Action::Resume(channel) => state.stalled &= !channel.bit(),
             Action::Crash(server, choice) => {
                 state.crashes_left -= 1;
@@ -285,7 +322,9 @@ impl Cluster for Ensemble {
     }
 
     fn service(&self, state: &State, server: usize) -> Option<&Service> {
-        self.replica(state, server).filter(|replica| replica.zab().role() != Role::Looking).map(Replica::service)
+        self.replica(state, server)
+            .filter(|replica| replica.zab().role() != Role::Looking)
+            .map(Replica::service)
     }
 
     fn tell(&self, state: &State, action: Action) -> String {
@@ -294,11 +333,17 @@ impl Cluster for Ensemble {
             false => format!("the link from {} to {}", server_id(from), server_id(to)),
         };
         match action {
-            Action::Advance(channel @ Channel(from, to)) if from == to => format!("{} finishes a step", name(channel)),
+            Action::Advance(channel @ Channel(from, to)) if from == to => {
+                format!("{} finishes a step", name(channel))
+            }
             Action::Advance(channel @ Channel(from, to)) => match self.wires.peek(state.links[from][to]) {
                 Some(message) => {
                     let whole = format!("{:?}", self.wires.messages[message]);
-                    format!("{} delivers {}", name(channel), whole.split(['(', ' ']).next().unwrap_or_default())
+                    format!(
+                        "{} delivers {}",
+                        name(channel),
+                        whole.split(['(', ' ']).next().unwrap_or_default()
+                    )
                 }
                 None => format!("{} closes", name(channel)),
             },

@@ -6,8 +6,8 @@
 mod client;
 mod cluster;
 mod ensemble;
-mod lone;
 mod locks;
+mod lone;
 mod model;
 mod narration;
 mod referee;
@@ -76,7 +76,8 @@ struct Reductions {
 }
 
 impl Reductions {
-    const ALL: Self = Self { memoise: true, symmetry: true, renumber: true, eager: true, merge: true, retire: true };
+    const ALL: Self =
+        Self { memoise: true, symmetry: true, renumber: true, eager: true, merge: true, retire: true };
 }
 
 impl Limits {

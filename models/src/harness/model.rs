@@ -45,9 +45,15 @@ pub(super) enum Action<ClusterAction> {
     Cluster(ClusterAction),
     Client(usize, Move),
     /// The oldest message from a client reaches a server.
-    Arrive { client: usize, server: usize },
+    Arrive {
+        client: usize,
+        server: usize,
+    },
     /// A leader's timer fires.
-    Timer { server: usize, timer: ServiceTimer },
+    Timer {
+        server: usize,
+        timer: ServiceTimer,
+    },
     /// All is done, so the checkers look for what was left behind.
     Rest,
 }
@@ -71,14 +77,18 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
             limits,
             cluster,
             clients: Clients::new(limits, C::SERVERS > 1),
-            referee: Referee::new(JudgeConfig { judged, servers: C::SERVERS, ..JudgeConfig::default() }, limits.reductions.memoise),
+            referee: Referee::new(
+                JudgeConfig { judged, servers: C::SERVERS, ..JudgeConfig::default() },
+                limits.reductions.memoise,
+            ),
             fair_runs: FairRuns::new(LONGEST_FAIR_RUN),
         }
     }
 
     fn properties() -> impl Iterator<Item = Property> {
         let always = &[Property::EphemeralCleanup, Property::Watches, Property::Progress];
-        let of_replicas: &[Property] = if C::SERVERS > 1 { &[Property::Agreement, Property::Durability] } else { &[] };
+        let of_replicas: &[Property] =
+            if C::SERVERS > 1 { &[Property::Agreement, Property::Durability] } else { &[] };
         [P::PROMISES, P::BREAKS, always, of_replicas].into_iter().flatten().copied()
     }
 
@@ -91,7 +101,8 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
         let clients = 0..self.limits.clients;
         let choices = |client: usize| self.clients.choices(state.clients[client], traffic);
         let moves = |client: usize| {
-            let affordable = choices(client).moves.iter().take_while(|it| state.faults_left > 0 || !it.is_fault());
+            let affordable =
+                choices(client).moves.iter().take_while(|it| state.faults_left > 0 || !it.is_fault());
             affordable.map(move |chosen| Action::Client(client, *chosen))
         };
         if let Some(client) = clients.clone().find(|client| choices(*client).is_urgent) {
@@ -100,7 +111,8 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
         if self.cluster.actions(&state.cluster, |action| actions.push(Action::Cluster(action))) {
             return;
         }
-        let services = (0..C::SERVERS).filter_map(|server| Some((server, self.cluster.service(&state.cluster, server)?)));
+        let services = (0..C::SERVERS)
+            .filter_map(|server| Some((server, self.cluster.service(&state.cluster, server)?)));
         let leader = services.clone().find(|(_, service)| service.next_timer().is_some());
         for client in clients {
             let Client { up, server, .. } = &self.clients.states[state.clients[client]];
@@ -143,7 +155,8 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
     }
 
     fn undone(&self, state: &StateOf<P, C>) -> impl Iterator<Item = usize> {
-        (0..self.limits.clients).filter(|client| !self.clients.is_done(&self.clients.states[state.clients[*client]]))
+        (0..self.limits.clients)
+            .filter(|client| !self.clients.is_done(&self.clients.states[state.clients[*client]]))
     }
 
     /// Takes an action, and then any that must follow. `each` takes one with [`Self::take`].
@@ -172,7 +185,9 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
         let traffic = self.cluster.traffic();
         let mut cluster = state.cluster.clone();
         match action {
-            Action::Cluster(action) => self.cluster.act(&mut cluster, action, |sent| self.spread(state, sent, log)),
+            Action::Cluster(action) => {
+                self.cluster.act(&mut cluster, action, |sent| self.spread(state, sent, log))
+            }
             Action::Client(client, chosen) => {
                 state.faults_left -= u8::from(chosen.is_fault());
                 self.make(state, client, chosen, log);
@@ -192,10 +207,21 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
                 self.cluster.give(&mut cluster, server, input, |sent| self.spread(state, sent, log));
             }
             Action::Rest => {
-                self.judge(state, traffic.record(NodeId::World, [WorldEvent::AtRest.into()].into_iter()), log);
+                self.judge(
+                    state,
+                    traffic.record(NodeId::World, [WorldEvent::AtRest.into()].into_iter()),
+                    log,
+                );
                 for server in 0..C::SERVERS {
-                    let held = self.cluster.service(&cluster, server).map(|it| ServerEvent::WatchesHeld(it.watches()).into());
-                    self.judge(state, traffic.record(NodeId::Server(server_id(server)), held.into_iter()), log);
+                    let held = self
+                        .cluster
+                        .service(&cluster, server)
+                        .map(|it| ServerEvent::WatchesHeld(it.watches()).into());
+                    self.judge(
+                        state,
+                        traffic.record(NodeId::Server(server_id(server)), held.into_iter()),
+                        log,
+                    );
                 }
                 state.is_at_rest = true;
             }
@@ -223,11 +249,19 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
                     _ => {}
                 }
             }
-            state.clients[client] = self.clients.make(state.clients[client], Move::Sent(sent.server as u8, message), traffic).client;
+            state.clients[client] = self
+                .clients
+                .make(state.clients[client], Move::Sent(sent.server as u8, message), traffic)
+                .client;
         }
     }
 
-    fn judge<Any>(&self, state: &mut State<P::Recipe, Any>, records: Option<Id<Vec<Record>>>, log: &mut Log<'_>) {
+    fn judge<Any>(
+        &self,
+        state: &mut State<P::Recipe, Any>,
+        records: Option<Id<Vec<Record>>>,
+        log: &mut Log<'_>,
+    ) {
         let Some(records) = records else { return };
         let (checkers, violations) = self.referee.rule(state.checkers, records, self.cluster.traffic());
         state.checkers = *checkers;
@@ -237,7 +271,11 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
         }
     }
 
-    fn fair_action(&self, state: &StateOf<P, C>, is_wanted: impl Fn(&Action<C::Action>) -> bool) -> Option<Action<C::Action>> {
+    fn fair_action(
+        &self,
+        state: &StateOf<P, C>,
+        is_wanted: impl Fn(&Action<C::Action>) -> bool,
+    ) -> Option<Action<C::Action>> {
         let mut actions = Vec::with_capacity(32);
         self.offer(state, &mut actions);
         actions.into_iter().find(|action| Self::is_fair(*action) && is_wanted(action))
@@ -251,30 +289,48 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
 
     fn starvation(&self, state: &StateOf<P, C>) -> Option<String> {
         let step = |state: &StateOf<P, C>| self.next(state, &self.fair_action(state, |_| true)?);
-        let stuck = self.fair_runs.reach(&State { fresh: 0, ..state.clone() }, |state| state.is_at_rest, step).err()?;
+        let stuck = self
+            .fair_runs
+            .reach(&State { fresh: 0, ..state.clone() }, |state| state.is_at_rest, step)
+            .err()?;
         let waiting: Vec<String> = self.undone(&stuck).map(|client| node(client).to_string()).collect();
-        let nodes: Vec<&str> = self.referee.checkers[stuck.checkers].facts.ephemerals.keys().map(|path| &**path).collect();
+        let nodes: Vec<&str> =
+            self.referee.checkers[stuck.checkers].facts.ephemerals.keys().map(|path| &**path).collect();
         Some(match &waiting[..] {
             [] => "with no further fault, the clients and servers never come to rest".into(),
-            _ => format!("with no further fault, {} would wait for ever, with the nodes {nodes:?}", waiting.join(" and ")),
+            _ => format!(
+                "with no further fault, {} would wait for ever, with the nodes {nodes:?}",
+                waiting.join(" and ")
+            ),
         })
     }
 
     /// The probes that these limits can reach.
     fn probes(&self) -> Vec<Probe> {
-        let mut probes = vec![Probe::ContendedGrant, Probe::TokenSucceeded, Probe::ServedInTurn, Probe::WatchFired];
+        let mut probes =
+            vec![Probe::ContendedGrant, Probe::TokenSucceeded, Probe::ServedInTurn, Probe::WatchFired];
         if self.limits.faults > 0 {
-            probes.extend([Probe::GrantAfterLoss, Probe::LeftTheQueue, Probe::ExpiryRemovedNode, Probe::WriteAfterSessionEnd]);
+            probes.extend([
+                Probe::GrantAfterLoss,
+                Probe::LeftTheQueue,
+                Probe::ExpiryRemovedNode,
+                Probe::WriteAfterSessionEnd,
+            ]);
         }
         probes.extend(self.cluster.probes());
         probes
     }
 
     fn claim(&self, property: Property) -> Claim<Self> {
-        let claim = Claim::always(property.name(), move |model: &Self, state| model.objection(state, property));
+        let claim =
+            Claim::always(property.name(), move |model: &Self, state| model.objection(state, property));
         let probes = self.probes().into_iter().filter(|probe| probe.property() == property);
-        let claim = probes.fold(claim, |claim, probe| claim.witness(probe.name(), move |model, _| model.referee.has_reached(probe)));
-        let has = |model: &Self, state: &StateOf<P, C>, user| state.clients.iter().any(|it| model.clients.states[*it].user == user);
+        let claim = probes.fold(claim, |claim, probe| {
+            claim.witness(probe.name(), move |model, _| model.referee.has_reached(probe))
+        });
+        let has = |model: &Self, state: &StateOf<P, C>, user| {
+            state.clients.iter().any(|it| model.clients.states[*it].user == user)
+        };
         match property {
             _ if P::BREAKS.contains(&property) => claim.expected_to_break(),
             Property::Progress => claim.witness("waiter-behind-holder", move |model, state| {
@@ -294,16 +350,36 @@ impl<P: Plot, C: Cluster> Model for RecipeModel<P, C> {
     fn start(&self) -> Self::State {
         let clients = array::from_fn(|index| self.clients.start(index, self.cluster.traffic()));
         let checkers = self.referee.start();
-        let mut early = State { clients, cluster: (), checkers, violations: Vec::new(), faults_left: 0, fresh: 0, is_mirrored: false, is_at_rest: false };
+        let mut early = State {
+            clients,
+            cluster: (),
+            checkers,
+            violations: Vec::new(),
+            faults_left: 0,
+            fresh: 0,
+            is_mirrored: false,
+            is_at_rest: false,
+        };
         let cluster = self.cluster.start(&mut |sent| self.spread(&mut early, sent, &mut None));
         let State { clients, checkers, violations, .. } = early;
-        let mut state = State { clients, cluster, checkers, violations, faults_left: 0, fresh: 0, is_mirrored: false, is_at_rest: false };
+        let mut state = State {
+            clients,
+            cluster,
+            checkers,
+            violations,
+            faults_left: 0,
+            fresh: 0,
+            is_mirrored: false,
+            is_at_rest: false,
+        };
 
         // Names hold session ids. In this order they sort neither with the queue nor against it.
         for opening in [1, 0].into_iter().chain(2..self.limits.clients) {
             let is_setting_up = |action: &Self::Action| match *action {
                 Action::Client(_, chosen) => chosen == Move::Receive,
-                Action::Arrive { client, server } => (client, server) == (opening, C::SERVERS - 1 - opening % C::SERVERS),
+                Action::Arrive { client, server } => {
+                    (client, server) == (opening, C::SERVERS - 1 - opening % C::SERVERS)
+                }
                 _ => true,
             };
             while let Some(action) = self.fair_action(&state, is_setting_up) {
@@ -314,7 +390,11 @@ impl<P: Plot, C: Cluster> Model for RecipeModel<P, C> {
         self.cluster.arm(&mut state.cluster);
         // Clients on different servers are not alike.
         let is_symmetric = self.limits.reductions.symmetry && C::SERVERS == 1;
-        State { faults_left: self.limits.faults, fresh: if is_symmetric { (1 << self.limits.clients) - 1 } else { 0 }, ..state }
+        State {
+            faults_left: self.limits.faults,
+            fresh: if is_symmetric { (1 << self.limits.clients) - 1 } else { 0 },
+            ..state
+        }
     }
 
     fn actions(&self, state: &Self::State, actions: &mut Vec<Self::Action>) {
@@ -322,7 +402,8 @@ impl<P: Plot, C: Cluster> Model for RecipeModel<P, C> {
     }
 
     fn next(&self, state: &Self::State, action: &Self::Action) -> Option<Self::State> {
-        Some(self.advance(state, *action, |state, action| self.take(state, action, &mut None))).filter(|state| !state.is_mirrored)
+        Some(self.advance(state, *action, |state, action| self.take(state, action, &mut None)))
+            .filter(|state| !state.is_mirrored)
     }
 
     fn claims(&self) -> Vec<Claim<Self>> {

@@ -37,12 +37,16 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
     fn tell_action(&self, state: &StateOf<P, C>, action: Action<C::Action>) -> String {
         match action {
             Action::Cluster(action) => self.cluster.tell(&state.cluster, action),
-            Action::Client(client, chosen) => format!("{} {}", node(client), self.tell_move(state, client, chosen)),
+            Action::Client(client, chosen) => {
+                format!("{} {}", node(client), self.tell_move(state, client, chosen))
+            }
             Action::Arrive { client, server } => {
                 let input = self.tell_input(self.clients.states[state.clients[client]].up[0]);
                 format!("{} takes up {}'s {input}", server_id(server), node(client))
             }
-            Action::Timer { server, timer: ServiceTimer::Reap } => format!("{} runs its reaper", server_id(server)),
+            Action::Timer { server, timer: ServiceTimer::Reap } => {
+                format!("{} runs its reaper", server_id(server))
+            }
             Action::Timer { server, .. } => format!("{} finds a session overdue", server_id(server)),
             Action::Rest => "everything comes to rest".into(),
         }
@@ -52,7 +56,8 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
         let client = &self.clients.states[state.clients[index]];
         let list = |items: Vec<String>| if items.is_empty() { "nothing".into() } else { items.join(" and ") };
         let after = |kept: u8| client.up.iter().skip(kept.into()).map(|input| self.tell_input(*input));
-        let lost = |kept| list(after(kept).chain(client.down.iter().map(|it| self.tell_message(*it))).collect());
+        let lost =
+            |kept| list(after(kept).chain(client.down.iter().map(|it| self.tell_message(*it))).collect());
         match chosen {
             Move::Receive => format!("gets {}", self.tell_message(client.down[0])),
             Move::Acquire => "calls acquire".into(),

@@ -54,10 +54,12 @@ impl Referee {
 
     pub fn rule(&self, before: Id<Checkers>, records: Id<Vec<Record>>, traffic: &Traffic) -> &Ruling {
         self.rulings.get((before, records), || {
-            let (mut checkers, mut findings) = (self.checkers[before].clone(), Findings::new(self.config.clone()));
+            let (mut checkers, mut findings) =
+                (self.checkers[before].clone(), Findings::new(self.config.clone()));
             traffic.records[records].iter().for_each(|record| checkers.observe(record, &mut findings));
             self.probes.fetch_or(findings.probes, Relaxed);
-            let violations = findings.violations.into_iter().map(|violation| self.violations.intern(violation));
+            let violations =
+                findings.violations.into_iter().map(|violation| self.violations.intern(violation));
             (self.checkers.intern(checkers), violations.collect())
         })
     }

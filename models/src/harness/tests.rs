@@ -9,8 +9,14 @@ use super::locks::{Fair, Naive, attempt};
 use super::*;
 use crate::check::{Model, ModelInfo, Options, Outcome, Verdict, check};
 
-const NONE: Reductions =
-    Reductions { memoise: false, symmetry: false, renumber: false, eager: false, merge: false, retire: false };
+const NONE: Reductions = Reductions {
+    memoise: false,
+    symmetry: false,
+    renumber: false,
+    eager: false,
+    merge: false,
+    retire: false,
+};
 
 fn outcome(model: &ModelInfo, changes: &[(&str, u32)]) -> Outcome {
     model.check(model.bounds_with(changes).unwrap(), &Options::default(), &mut |_| {})
@@ -36,11 +42,15 @@ fn stories<P: Plot, C: Cluster>(model: &RecipeModel<P, C>) -> (BTreeSet<(Story, 
         model.actions(&state, &mut actions);
         if actions.is_empty() {
             let first_seen = |node| told.iter().position(|(other, _)| *other == node).unwrap();
-            stories.insert((told.iter().map(|&(node, what)| (first_seen(node), what)).collect(), state.faults_left));
+            stories.insert((
+                told.iter().map(|&(node, what)| (first_seen(node), what)).collect(),
+                state.faults_left,
+            ));
         }
         for action in actions {
             let (mut records, mut told) = (Vec::new(), told.clone());
-            let next = model.advance(&state, action, |state, action| model.take(state, action, &mut Some(&mut records)));
+            let next = model
+                .advance(&state, action, |state, action| model.take(state, action, &mut Some(&mut records)));
             told.extend(records.iter().filter_map(|record| match record.event {
                 Event::Recipe(RecipeEvent::Granted { .. }) => Some((record.node, None)),
                 Event::Recipe(RecipeEvent::Ended { ending, .. }) if ending != Ending::Withdrawn => {
@@ -132,7 +142,8 @@ fn each_reduction_keeps_every_story_of_the_naive_lock() {
 fn remembered_steps_reach_the_same_states_as_computed_ones() {
     let explore = |memoise| {
         let reductions = Reductions { memoise, ..Reductions::ALL };
-        let ensemble = RecipeModel::<Fair, _>::new(Ensemble::new(0, 0, reductions), two_clients(0, false, reductions));
+        let ensemble =
+            RecipeModel::<Fair, _>::new(Ensemble::new(0, 0, reductions), two_clients(0, false, reductions));
         (stories(&lone::<Fair>(two_clients(1, false, reductions))), stories(&ensemble))
     };
     assert_eq!(explore(true), explore(false));

@@ -155,16 +155,16 @@ impl Findings {
             let (broken, unpromised) = (self.broken[property as usize], self.unpromised[property as usize]);
             let status = match broken {
                 0 if of_locks && !locks.is_empty() && locks.iter().all(waived) => Status::NotPromised,
-                0 if property == Property::Discovery && !was_reached(Probe::ServiceFollowed) => Status::NotPromised,
+                0 if property == Property::Discovery && !was_reached(Probe::ServiceFollowed) => {
+                    Status::NotPromised
+                }
                 0 if property == Property::UniqueIds && !was_reached(Probe::IdIssued) => Status::NotPromised,
                 0 => Status::Held,
                 _ => Status::Broken,
             };
             (property, Verdict { status, broken, unpromised })
         };
-        let reached = |probe: &Probe| {
-            was_reached(*probe) && self.config.judged.contains(&probe.property())
-        };
+        let reached = |probe: &Probe| was_reached(*probe) && self.config.judged.contains(&probe.property());
         Judgement {
             verdicts: self.config.judged.iter().copied().map(verdict).collect(),
             probes: Probe::ALL.iter().copied().filter(reached).collect(),

@@ -15,8 +15,8 @@ pub use findings::{Judgement, Status, Verdict, Violation};
 pub use property::{Probe, Property, UnknownProperty};
 
 use crate::properties::{
-    Agreement, Discovery, UniqueIds, Durability, EphemeralCleanup, Fencing, Fifo, LinearizableWrites, LossNotice, MutualExclusion,
-    Progress, Reaping, SessionSafety, Watches,
+    Agreement, Discovery, Durability, EphemeralCleanup, Fencing, Fifo, LinearizableWrites, LossNotice,
+    MutualExclusion, Progress, Reaping, SessionSafety, UniqueIds, Watches,
 };
 
 /// The checkers of recipes and their nodes. They keep no more than the present, so a model's states merge.

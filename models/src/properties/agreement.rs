@@ -49,9 +49,11 @@ impl Agreement {
                 self.roles.remove(&node);
             }
             Event::Server(ServerEvent::Became(role)) => self.serve(node, *role, facts, findings),
-            Event::Server(ServerEvent::Proposed { zxid }) if self.roles.get(&node) != Some(&Role::Leading { epoch: zxid.epoch() }) => {
-                    let message = format_args!("{node} issued {zxid} without leading epoch {}", zxid.epoch());
-                    findings.broke(PROPERTY, &[node], message);
+            Event::Server(ServerEvent::Proposed { zxid })
+                if self.roles.get(&node) != Some(&Role::Leading { epoch: zxid.epoch() }) =>
+            {
+                let message = format_args!("{node} issued {zxid} without leading epoch {}", zxid.epoch());
+                findings.broke(PROPERTY, &[node], message);
             }
             Event::Server(ServerEvent::CatchingUp { by, .. }) => {
                 findings.reach_if(Probe::FollowerTruncated, *by == CatchUp::Truncate);

@@ -35,7 +35,8 @@ impl Discovery {
             }
             Event::Recipe(RecipeEvent::Following { attempt, service }) => {
                 findings.reach(Probe::ServiceFollowed);
-                let consumer = Consumer { service: service.clone(), sees: BTreeSet::new(), is_reported: false };
+                let consumer =
+                    Consumer { service: service.clone(), sees: BTreeSet::new(), is_reported: false };
                 self.consumers.insert((process, *attempt), consumer);
             }
             Event::Recipe(RecipeEvent::Saw { attempt, nodes }) => {
@@ -43,7 +44,8 @@ impl Discovery {
                 let sees: BTreeSet<Path> = nodes.iter().cloned().collect();
                 findings.reach_if(Probe::ProviderDropped, !consumer.sees.is_subset(&sees));
                 let has_returned = |(node, has_lost): &(Path, bool)| {
-                    let is_current = facts.ephemerals.get(node).is_some_and(|it| facts.users.contains_key(&it.owner));
+                    let is_current =
+                        facts.ephemerals.get(node).is_some_and(|it| facts.users.contains_key(&it.owner));
                     *has_lost && is_current && sees.contains(node)
                 };
                 findings.reach_if(Probe::ProviderReturned, self.providers.values().any(has_returned));
@@ -85,7 +87,9 @@ impl Discovery {
             let Some((node, provider)) = mistake(consumer, &self.providers) else { continue };
             consumer.is_reported = true;
             let (nodes, message) = match provider {
-                Some(provider) => (vec![process, provider], format!("does not see {node}, which {provider} offers")),
+                Some(provider) => {
+                    (vec![process, provider], format!("does not see {node}, which {provider} offers"))
+                }
                 None => (vec![process], format!("still sees {node}, which nobody offers")),
             };
             findings.broke(Property::Discovery, &nodes, format_args!("{process} {message}"));
@@ -94,11 +98,18 @@ impl Discovery {
 }
 
 /// A node that the consumer lacks, with its provider, or one that it should not have.
-fn mistake(consumer: &Consumer, providers: &BTreeMap<Contender, (Path, bool)>) -> Option<(Path, Option<NodeId>)> {
+fn mistake(
+    consumer: &Consumer,
+    providers: &BTreeMap<Contender, (Path, bool)>,
+) -> Option<(Path, Option<NodeId>)> {
     let serves = |node: &str| path::split(node).is_some_and(|(service, _)| *service == *consumer.service);
-    let live: BTreeMap<&Path, NodeId> =
-        providers.iter().filter(|(_, (node, _))| serves(node)).map(|((process, _), (node, _))| (node, *process)).collect();
+    let live: BTreeMap<&Path, NodeId> = providers
+        .iter()
+        .filter(|(_, (node, _))| serves(node))
+        .map(|((process, _), (node, _))| (node, *process))
+        .collect();
     let unseen = live.iter().find(|(node, _)| !consumer.sees.contains(**node));
-    let stale = || consumer.sees.iter().find(|node| !live.contains_key(node)).map(|node| (node.clone(), None));
+    let stale =
+        || consumer.sees.iter().find(|node| !live.contains_key(node)).map(|node| (node.clone(), None));
     unseen.map(|(node, provider)| ((*node).clone(), Some(*provider))).or_else(stale)
 }

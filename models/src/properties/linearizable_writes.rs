@@ -90,7 +90,10 @@ impl LinearizableWrites {
                 }
             }
             // Credentials are answered on arrival, out of turn.
-            Event::Client(ClientEvent::Replied { reply: Reply { xid: xid::AUTH, .. } | Reply { result: Ok(Response::Sasl(_)), .. }, .. }) => {}
+            Event::Client(ClientEvent::Replied {
+                reply: Reply { xid: xid::AUTH, .. } | Reply { result: Ok(Response::Sasl(_)), .. },
+                ..
+            }) => {}
             Event::Client(ClientEvent::Replied { session, reply }) => {
                 if let Err(objection) = self.judge_reply(*session, reply, facts, findings) {
                     let (node, xid) = (record.node, reply.xid);

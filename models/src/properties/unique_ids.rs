@@ -30,7 +30,8 @@ impl UniqueIds {
                 findings.reach(Probe::IdIssued);
                 findings.reach_if(Probe::IdAfterReaping, space.was_deleted);
                 if let Some(first) = space.issued.insert(*id, process) {
-                    let message = format_args!("{process} issued id {id} of {path}, which {first} had issued");
+                    let message =
+                        format_args!("{process} issued id {id} of {path}, which {first} had issued");
                     findings.broke(PROPERTY, &[first, process], message);
                 }
             }
@@ -39,7 +40,8 @@ impl UniqueIds {
                 // News of a claim may arrive after its session has ended.
                 let owner = facts.ephemerals.get(node).map(|node| node.owner);
                 if facts.sessions.contains_key(session) && owner != Some(*session) {
-                    let message = format_args!("{process} uses the machine id {node}, which its session does not own");
+                    let message =
+                        format_args!("{process} uses the machine id {node}, which its session does not own");
                     findings.broke(PROPERTY, &[process], message);
                 }
             }

@@ -56,10 +56,14 @@ impl Watches {
             Event::World(WorldEvent::Stopped) => facts.sessions_of(record.node).for_each(|session| {
                 self.connections.remove(&session);
             }),
-            Event::World(WorldEvent::AtRest) if facts.is_overdue(self.last_commit, findings.bounds.recovery, record.time) => {
-                    self.demand_all(tree, facts, findings);
+            Event::World(WorldEvent::AtRest)
+                if facts.is_overdue(self.last_commit, findings.bounds.recovery, record.time) =>
+            {
+                self.demand_all(tree, facts, findings);
             }
-            Event::Server(ServerEvent::WatchesHeld(held)) => report_leaked_watches(record.node, held, facts, findings),
+            Event::Server(ServerEvent::WatchesHeld(held)) => {
+                report_leaked_watches(record.node, held, facts, findings)
+            }
             _ if facts.commit_in(record).is_some() => self.last_commit = record.time,
             _ => {}
         }
@@ -259,7 +263,12 @@ fn seen_first(zxid: Zxid, WatchEvent { kind, path }: &WatchEvent) -> String {
     format!("saw the state at {zxid} before its watch reported {kind:?} {path}")
 }
 
-pub(crate) fn report_leaked_watches(server: NodeId, held: &[(SessionId, Path)], facts: &Facts, findings: &mut Findings) {
+pub(crate) fn report_leaked_watches(
+    server: NodeId,
+    held: &[(SessionId, Path)],
+    facts: &Facts,
+    findings: &mut Findings,
+) {
     for (session, path) in held.iter().filter(|(_, path)| facts.belongs_to_a_lock(path)) {
         if let Some(&user) =
             facts.users.get(session).filter(|user| facts.attempts_of(**user).next().is_none())

@@ -9,7 +9,10 @@ use crate::stage::*;
 const ATTEMPT: AttemptId = AttemptId(0);
 
 fn see(stage: &mut Stage, nodes: &[&str]) {
-    stage.emit(client(2), RecipeEvent::Saw { attempt: ATTEMPT, nodes: nodes.iter().map(|&node| node.into()).collect() });
+    stage.emit(
+        client(2),
+        RecipeEvent::Saw { attempt: ATTEMPT, nodes: nodes.iter().map(|&node| node.into()).collect() },
+    );
 }
 
 /// Client 1 provides a service that client 2 follows.
@@ -39,7 +42,9 @@ fn a_consumer_that_tracks_its_own_service_keeps_discovery() {
 fn a_live_provider_that_stays_unseen_breaks_discovery() {
     let stage = offered_and_followed();
     stage.holds(&[]);
-    stage.fork(|stage| stage.outwait(|bounds| bounds.settle)).breaks(Property::Discovery, "does not see /web/a");
+    stage
+        .fork(|stage| stage.outwait(|bounds| bounds.settle))
+        .breaks(Property::Discovery, "does not see /web/a");
 }
 
 #[test]

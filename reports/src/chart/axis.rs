@@ -82,7 +82,8 @@ impl Ranged for Axis {
     type ValueType = f64;
 
     fn map(&self, value: &f64, (from, to): (i32, i32)) -> i32 {
-        let [start, end, value] = [self.range.start, self.range.end, *value].map(|value| self.scale.stretch(value));
+        let [start, end, value] =
+            [self.range.start, self.range.end, *value].map(|value| self.scale.stretch(value));
         from + (((value - start) / (end - start)).clamp(0.0, 1.0) * f64::from(to - from)).round() as i32
     }
 

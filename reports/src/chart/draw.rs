@@ -25,7 +25,8 @@ const INK: RGBColor = RGBColor(0x1b, 0x1f, 0x24);
 const QUIET: RGBColor = RGBColor(0x57, 0x60, 0x6a);
 const GRID: RGBColor = RGBColor(0xe3, 0xe6, 0xea);
 /// Okabe and Ito's blue, vermilion and green, and their purple for faults.
-const COLOURS: [RGBColor; 3] = [RGBColor(0x00, 0x72, 0xb2), RGBColor(0xd5, 0x5e, 0x00), RGBColor(0x00, 0x9e, 0x73)];
+const COLOURS: [RGBColor; 3] =
+    [RGBColor(0x00, 0x72, 0xb2), RGBColor(0xd5, 0x5e, 0x00), RGBColor(0x00, 0x9e, 0x73)];
 const FAULT: RGBColor = RGBColor(0xcc, 0x79, 0xa7);
 
 /// Charts side by side, above a note of where they came from.
@@ -38,10 +39,12 @@ pub(crate) fn to_svg(charts: &[&Chart], results: &Results) -> String {
 fn draw(svg: &mut String, charts: &[&Chart], results: &Results) -> Drawn {
     let is_wide = |chart: &&&Chart| !chart.bands.is_empty();
     let width = PANEL.0 * (charts.len() + charts.iter().filter(is_wide).count()) as u32;
-    let notes = [&format!("Simulated time · {} costs · {}", results.profile, charts[0].seeds), &results.command];
+    let notes =
+        [&format!("Simulated time · {} costs · {}", results.profile, charts[0].seeds), &results.command];
     // XML has no way to write most control characters.
     let notes = notes.map(|note| Vec::from_iter(note.chars().filter(|letter| !letter.is_control())));
-    let lines: Vec<_> = notes.iter().flat_map(|note| note.chunks(((width - 20) / NOTE_LETTER) as usize)).collect();
+    let lines: Vec<_> =
+        notes.iter().flat_map(|note| note.chunks(((width - 20) / NOTE_LETTER) as usize)).collect();
 
     let height = PANEL.1 + NOTE_LINE * lines.len() as u32 + 4;
     let root = SVGBackend::with_string(svg, (width, height)).into_drawing_area();
@@ -100,12 +103,16 @@ fn draw_panel(panel: &Area<'_>, chart: &Chart) -> Drawn {
     let mut legend = 10;
     for (place, Series { name, style, points }) in (0..).zip(&chart.series) {
         // Marks of one name stand side by side.
-        let shift = if let Style::Marks(_) = style { 16 * place - 8 * (chart.series.len() as i32 - 1) } else { 0 };
+        let shift =
+            if let Style::Marks(_) = style { 16 * place - 8 * (chart.series.len() as i32 - 1) } else { 0 };
         let locate = |x: f64, y: f64| (pixel(x, y).0 + shift, pixel(x, y).1);
-        let whiskers: Vec<_> = points.iter().map(|(x, y)| [y.median, y.least, y.most].map(|y| locate(*x, y))).collect();
+        let whiskers: Vec<_> =
+            points.iter().map(|(x, y)| [y.median, y.least, y.most].map(|y| locate(*x, y))).collect();
         draw_line(panel, *style, whiskers.iter().map(|[middle, ..]| *middle).collect())?;
         // However many points there are, there are only so many pixels.
-        BTreeSet::from_iter(whiskers).into_iter().try_for_each(|whisker| draw_mark(panel, *style, whisker))?;
+        BTreeSet::from_iter(whiskers)
+            .into_iter()
+            .try_for_each(|whisker| draw_mark(panel, *style, whisker))?;
 
         draw_line(panel, *style, vec![(legend, 36), (legend + 30, 36)])?;
         draw_mark(panel, *style, [(legend + 15, 36); 3])?;
@@ -117,12 +124,16 @@ fn draw_panel(panel: &Area<'_>, chart: &Chart) -> Drawn {
 
 fn draw_line(panel: &Area<'_>, style: Style, path: Vec<Pixel>) -> Drawn {
     let (stroke, dashes) = match style {
-        Style::Trend(look) | Style::Curve(look) => (COLOURS[look].stroke_width(2), [None, Some((8, 4)), Some((2, 3))][look]),
+        Style::Trend(look) | Style::Curve(look) => {
+            (COLOURS[look].stroke_width(2), [None, Some((8, 4)), Some((2, 3))][look])
+        }
         Style::Guide => (QUIET.stroke_width(1), Some((4, 4))),
         Style::Marks(_) | Style::Cloud(_) => return Ok(()),
     };
     match dashes {
-        Some((dash, gap)) => panel.draw(&plotters::element::DashedPathElement::new(path, dash, gap, stroke))?,
+        Some((dash, gap)) => {
+            panel.draw(&plotters::element::DashedPathElement::new(path, dash, gap, stroke))?
+        }
         None => panel.draw(&PathElement::new(path, stroke))?,
     }
     Ok(())

@@ -45,7 +45,11 @@ pub(crate) enum Style {
 
 impl Series {
     /// One whose points have no spread.
-    pub fn exact(name: impl Into<String>, style: Style, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+    pub fn exact(
+        name: impl Into<String>,
+        style: Style,
+        points: impl IntoIterator<Item = (f64, f64)>,
+    ) -> Self {
         let points = points.into_iter().map(|(x, y)| (x, Spread { median: y, least: y, most: y })).collect();
         Self { name: name.into(), style, points }
     }
@@ -64,8 +68,14 @@ impl Chart {
         let mut table = Table::new(["series", &self.x.0, &self.y.0, "least", "most"]);
         for Series { name, points, .. } in self.measured() {
             for (x, y) in points {
-                let x = if let Scale::Names(names) = &self.x.1 { names[*x as usize].clone() } else { x.to_string() };
-                table.push([name.clone(), x].into_iter().chain([y.median, y.least, y.most].map(|y| y.to_string())));
+                let x = if let Scale::Names(names) = &self.x.1 {
+                    names[*x as usize].clone()
+                } else {
+                    x.to_string()
+                };
+                table.push(
+                    [name.clone(), x].into_iter().chain([y.median, y.least, y.most].map(|y| y.to_string())),
+                );
             }
         }
         table.to_csv()

@@ -40,7 +40,8 @@ impl Results {
     /// The text of each file of the report, by its path. The page is `index.html`.
     pub fn files(&self, comparison: Option<&Comparison>) -> BTreeMap<String, String> {
         let sections: Vec<_> = Study::ALL.into_iter().filter_map(|study| Section::of(study, self)).collect();
-        let mut files = BTreeMap::from([("results.json".into(), self.to_json()), ("results.csv".into(), self.to_csv())]);
+        let mut files =
+            BTreeMap::from([("results.json".into(), self.to_json()), ("results.csv".into(), self.to_csv())]);
         for chart in sections.iter().flat_map(|section| &section.charts) {
             files.insert(format!("charts/{}.svg", chart.name), to_svg(&[chart], self));
             files.insert(format!("charts/{}.csv", chart.name), chart.to_csv());
@@ -54,18 +55,21 @@ impl Results {
 
     /// The herd effect in one picture, and a baseline of just the figures in it.
     fn headline(&self) -> Option<[(String, String); 2]> {
-        let mut shown = Self { points: self.of_study(Study::Herd).into_iter().cloned().collect(), ..self.clone() };
+        let mut shown =
+            Self { points: self.of_study(Study::Herd).into_iter().cloned().collect(), ..self.clone() };
         for run in shown.points.iter_mut().flat_map(|point| &mut point.runs) {
             run.figures.retain(|metric, _| HEADLINE.contains(metric));
         }
         let charts = Section::of(Study::Herd, &shown)?.charts;
         let charts = Vec::from_iter(&charts);
-        (!charts.is_empty()).then(|| [("herd.svg".into(), to_svg(&charts, self)), ("herd.json".into(), shown.to_json())])
+        (!charts.is_empty())
+            .then(|| [("herd.svg".into(), to_svg(&charts, self)), ("herd.json".into(), shown.to_json())])
     }
 
     /// A row for each figure of each run.
     fn to_csv(&self) -> String {
-        let mut table = Table::new(["scenario", "study", "variant", "clients", "servers", "seed", "figure", "value"]);
+        let mut table =
+            Table::new(["scenario", "study", "variant", "clients", "servers", "seed", "figure", "value"]);
         for point in &self.points {
             let case = &point.case;
             for run in &point.runs {

@@ -82,6 +82,10 @@ impl Spread {
 impl fmt::Display for Spread {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [median, least, most] = [self.median, self.least, self.most].map(number);
-        if least == most { formatter.write_str(&median) } else { write!(formatter, "{median} ({least}–{most})") }
+        if least == most {
+            formatter.write_str(&median)
+        } else {
+            write!(formatter, "{median} ({least}–{most})")
+        }
     }
 }

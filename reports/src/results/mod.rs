@@ -10,8 +10,8 @@ use serde::de::Error;
 use serde::{Deserialize, Serialize};
 
 pub use self::metric::{Metric, Spread};
-pub(crate) use self::observation::{Grant, places};
 use self::observation::Latencies;
+pub(crate) use self::observation::{Grant, places};
 pub use self::observation::{Observation, Totals};
 use crate::faults::Band;
 
@@ -61,7 +61,9 @@ impl Study {
             Self::Herd => &[WakeUps, Requests, Kilobytes, Queueing, Throughput, AcquireP50],
             Self::Latency => &[AcquireP50, AcquireP99, AcquireP999, HandoverP50, HandoverP99, HandoverP999],
             Self::Fairness => &[PlacesLost, AcquireP50, AcquireP99, LongestWait],
-            Self::Faults => &[RequestP50, RequestP99, AcquireP50, AcquireP99, LongestWait, Throughput, Leaderless],
+            Self::Faults => {
+                &[RequestP50, RequestP99, AcquireP50, AcquireP99, LongestWait, Throughput, Leaderless]
+            }
             Self::Failover => &[Leaderless, LongestStall],
             Self::DeadHolder => &[Blocked],
         }
@@ -129,7 +131,12 @@ impl Point {
         let run = |seen: &Observation| {
             let Totals { seed, trace_hash, violation, .. } = seen.totals.clone();
             let figure = |metric: &Metric| Some((*metric, rounded(seen.figure(*metric)?)));
-            Run { seed, trace_hash, violation, figures: case.study.metrics().iter().filter_map(figure).collect() }
+            Run {
+                seed,
+                trace_hash,
+                violation,
+                figures: case.study.metrics().iter().filter_map(figure).collect(),
+            }
         };
         let curve = |latencies: fn(&Observation) -> &Latencies| {
             let mut pooled = Latencies::default();
@@ -137,7 +144,9 @@ impl Point {
                 pooled.0 += &latencies(seen).0;
             }
             let quantiles = (0..=CURVE_STEPS).map(|step| rounded(1.0 - 0.1_f64.powf(f64::from(step) / 10.0)));
-            quantiles.filter_map(|quantile| Some((rounded(quantile * 100.0), pooled.millis_at(quantile)?))).collect()
+            quantiles
+                .filter_map(|quantile| Some((rounded(quantile * 100.0), pooled.millis_at(quantile)?)))
+                .collect()
         };
         let drawn = observations.first().filter(|_| matches!(case.study, Study::Fairness | Study::Faults));
         Self {
@@ -184,12 +193,15 @@ impl Results {
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
         match serde_json::from_str::<Versioned<()>>(json)?.format {
             FORMAT => serde_json::from_str(json),
-            other => Err(Error::custom(format!("it has format {other}, and this release reads format {FORMAT}"))),
+            other => {
+                Err(Error::custom(format!("it has format {other}, and this release reads format {FORMAT}")))
+            }
         }
     }
 
     pub(crate) fn to_json(&self) -> String {
-        serde_json::to_string_pretty(&Versioned { format: FORMAT, content: self }).expect("the keys are text") + "\n"
+        serde_json::to_string_pretty(&Versioned { format: FORMAT, content: self }).expect("the keys are text")
+            + "\n"
     }
 
     pub(crate) fn of_study(&self, study: Study) -> Vec<&Point> {
@@ -198,7 +210,11 @@ impl Results {
 
     /// Each run that broke a property, in words.
     pub fn failures(&self) -> Vec<String> {
-        let failure = |case: &Case, run: &Run| Some(format!("{case}, seed {}: {}", run.seed, run.violation.as_ref()?));
-        self.points.iter().flat_map(|point| point.runs.iter().filter_map(|run| failure(&point.case, run))).collect()
+        let failure =
+            |case: &Case, run: &Run| Some(format!("{case}, seed {}: {}", run.seed, run.violation.as_ref()?));
+        self.points
+            .iter()
+            .flat_map(|point| point.runs.iter().filter_map(|run| failure(&point.case, run)))
+            .collect()
     }
 }

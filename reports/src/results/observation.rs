@@ -97,7 +97,9 @@ impl Observation {
         let (mut attempts, mut invoked) = (Attempts::default(), FxHashMap::default());
         for &Record { time, node, ref event, .. } in history {
             match event {
-                Event::Client(ClientEvent::Invoked { session, xid, .. }) => _ = invoked.insert((*session, *xid), time),
+                Event::Client(ClientEvent::Invoked { session, xid, .. }) => {
+                    _ = invoked.insert((*session, *xid), time)
+                }
                 Event::Client(ClientEvent::Replied { session, reply }) => {
                     if let Some(sent) = invoked.remove(&(*session, reply.xid)) {
                         seen.requests.record(time - sent);
@@ -105,7 +107,8 @@ impl Observation {
                 }
                 Event::Recipe(event) => _ = seen.follow(&mut attempts, time, node, event),
                 Event::World(WorldEvent::Stopped) => {
-                    let held = attempts.open.remove(&node).into_iter().flatten().filter(|(_, (.., holds))| *holds);
+                    let held =
+                        attempts.open.remove(&node).into_iter().flatten().filter(|(_, (.., holds))| *holds);
                     attempts.vacancies.extend(held.map(|(_, (lock, ..))| (lock, Vacancy::Abandoned(time))));
                 }
                 _ => {}
@@ -114,7 +117,13 @@ impl Observation {
         seen
     }
 
-    fn follow<'a>(&mut self, attempts: &mut Attempts<'a>, now: Time, node: NodeId, event: &'a RecipeEvent) -> Option<()> {
+    fn follow<'a>(
+        &mut self,
+        attempts: &mut Attempts<'a>,
+        now: Time,
+        node: NodeId,
+        event: &'a RecipeEvent,
+    ) -> Option<()> {
         let open = attempts.open.entry(node).or_default();
         match event {
             RecipeEvent::Requested { attempt, lock, .. } => {
@@ -129,7 +138,9 @@ impl Observation {
                 match attempts.vacancies.remove(&lock)? {
                     Vacancy::Released(since) if asked < since => self.handover.record(now - since),
                     Vacancy::Released(_) => {}
-                    Vacancy::Abandoned(since) => self.blocked = self.blocked.max(Some(now - since.max(asked))),
+                    Vacancy::Abandoned(since) => {
+                        self.blocked = self.blocked.max(Some(now - since.max(asked)))
+                    }
                 }
             }
             RecipeEvent::Ended { attempt, ending } => {
@@ -166,7 +177,8 @@ impl Observation {
             Metric::RequestP99 => self.requests.millis_at(0.99),
             Metric::LongestWait => waits.max().map(|wait| wait.as_secs_f64() * 1000.0),
             Metric::PlacesLost => {
-                let lost = places(&self.grants).into_iter().map(|(asked, granted)| granted.saturating_sub(asked));
+                let lost =
+                    places(&self.grants).into_iter().map(|(asked, granted)| granted.saturating_sub(asked));
                 lost.max().map(|lost| lost as f64)
             }
             Metric::Leaderless => Some(totals.leaderless_seconds),

@@ -165,7 +165,7 @@ impl<'a> Fold<'a> {
             }
             RecipeEvent::Extended { attempt, until } => self.extend(lane, attempt, until),
             RecipeEvent::Ended { attempt, .. } => _ = self.close(lane, Slot::Attempt(attempt)),
-            RecipeEvent::Queued { .. } | RecipeEvent::Downgraded { .. } => {}
+            _ => {}
         }
     }
 

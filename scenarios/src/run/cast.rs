@@ -77,14 +77,13 @@ impl Cast for Processes {
             NodeId::Client(id) => {
                 let (job, career) = self.clients[id.0 as usize - 1].clone();
                 Box::pin(async move {
-                    let (client, outcome) = job.perform(&env, id, career).await;
+                    let (_session, outcome) = job.perform(&env, id, career).await;
                     if let Err(error) = outcome {
                         let message = format!("its work ended with an error: {error}");
                         env.observe(WorldEvent::Broke { property: "no-error".to_owned(), message });
                     }
                     env.observe(WorldEvent::Finished);
                     // Closing the session would sweep away any node or watch that a recipe leaked.
-                    let _session = client;
                     pending().await
                 })
             }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use zksim_history::{
-    AttemptId, Change, ClientEvent, Ending, Event, NodeId, RecipeEvent, Record, Role, ServerEvent, Time, WorldEvent,
+    AttemptId, Change, ClientEvent, Ending, Event, NodeId, RecipeEvent, Record, Role, ServerEvent, Time,
+    WorldEvent,
 };
 use zksim_wire::{Path, WatchEventKind, Zxid};
 use zksim_world::{Tally, Traffic};
@@ -61,7 +62,8 @@ pub struct Percentiles {
 impl Percentiles {
     fn of(mut samples: Vec<Duration>) -> Option<Self> {
         samples.sort_unstable();
-        let at = |percent: usize| Some(millis(samples[(samples.len() * percent).div_ceil(100).checked_sub(1)?]));
+        let at =
+            |percent: usize| Some(millis(samples[(samples.len() * percent).div_ceil(100).checked_sub(1)?]));
         Some(Self { p50_ms: at(50)?, p99_ms: at(99)?, max_ms: at(100)? })
     }
 }
@@ -121,7 +123,9 @@ impl Meter {
                 self.leader = Some(*node);
                 self.end_leaderless_spell(*time);
             }
-            Event::Server(ServerEvent::Became(_)) | Event::World(WorldEvent::Stopped) if self.leader == Some(*node) => {
+            Event::Server(ServerEvent::Became(_)) | Event::World(WorldEvent::Stopped)
+                if self.leader == Some(*node) =>
+            {
                 (self.leader, self.leaderless_since) = (None, Some(*time));
             }
             _ => {}
@@ -129,20 +133,23 @@ impl Meter {
     }
 
     fn end_leaderless_spell(&mut self, now: Time) {
-        self.measures.leaderless_seconds += self.leaderless_since.take().map_or(0.0, |since| (now - since).as_secs_f64());
+        self.measures.leaderless_seconds +=
+            self.leaderless_since.take().map_or(0.0, |since| (now - since).as_secs_f64());
     }
 
     fn observe_recipe(&mut self, time: Time, node: NodeId, event: &RecipeEvent) {
         match event {
             RecipeEvent::Requested { attempt, lock, .. } => {
-                self.attempts.insert((node, *attempt), Attempt { lock: lock.clone(), asked: time, holds: false });
+                self.attempts
+                    .insert((node, *attempt), Attempt { lock: lock.clone(), asked: time, holds: false });
             }
             RecipeEvent::Granted { attempt, .. } => {
                 let Some(attempt) = self.attempts.get_mut(&(node, *attempt)) else { return };
                 attempt.holds = true;
                 self.measures.grants += 1;
                 self.acquire.push(time - attempt.asked);
-                let release = self.last_release.remove(&attempt.lock).filter(|release| attempt.asked < *release);
+                let release =
+                    self.last_release.remove(&attempt.lock).filter(|release| attempt.asked < *release);
                 self.handover.extend(release.map(|release| time - release));
             }
             RecipeEvent::Ended { attempt, ending } => match self.attempts.remove(&(node, *attempt)) {

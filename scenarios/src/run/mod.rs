@@ -51,7 +51,9 @@ impl Experiment {
                     clients: scenario.most_clients(),
                     costs: scenario.costs.over(scenario.profile.0[0]),
                     plan: expand(&scenario.faults, seed),
-                    observer: Box::new(move |record| observer.lock().iter_mut().for_each(|it| it.observe(record))),
+                    observer: Box::new(move |record| {
+                        observer.lock().iter_mut().for_each(|it| it.observe(record))
+                    }),
                 };
                 (setup, Processes::new(scenario, seed, code.programs, recorder, bounds))
             }

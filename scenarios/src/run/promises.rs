@@ -20,7 +20,8 @@ pub(super) fn judge_config(scenario: &Scenario, waived: &[(String, Property)]) -
     let session_timeout = asked.clamp(shortest, longest);
 
     let mut promises: BTreeMap<Path, BTreeSet<Property>> = BTreeMap::new();
-    let unpromised = groups().flat_map(|group| group.recipe().unpromised().iter().map(|it| (group.root(), *it)));
+    let unpromised =
+        groups().flat_map(|group| group.recipe().unpromised().iter().map(|it| (group.root(), *it)));
     for (path, property) in unpromised.chain(waived.iter().cloned()) {
         let promised = promises.entry(path.into()).or_insert_with(|| Property::ALL.iter().copied().collect());
         promised.remove(&property);
@@ -28,9 +29,12 @@ pub(super) fn judge_config(scenario: &Scenario, waived: &[(String, Property)]) -
 
     let longest_hold = |group: &Group| match group.recipe() {
         Recipe::Custom => Duration::MAX,
+        // A writer that downgrades holds twice.
+        Recipe::ReadWrite => 2 * group.hold.high + Duration::from_secs(1),
         _ => group.hold.high + Duration::from_secs(1),
     };
-    let drift_ppm = scenario.faults.iter().filter_map(|fault| fault.ppm).map(|ppm| ppm.high).max().unwrap_or(0);
+    let drift_ppm =
+        scenario.faults.iter().filter_map(|fault| fault.ppm).map(|ppm| ppm.high).max().unwrap_or(0);
     JudgeConfig {
         promises,
         servers: scenario.cluster.most_servers().into(),

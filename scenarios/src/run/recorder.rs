@@ -51,12 +51,14 @@ impl Recorder {
         };
         match &record.event {
             Event::World(WorldEvent::Broke { property, message }) => report(property, message.clone()),
-            Event::World(WorldEvent::FaultBegan { index, kind, description }) => self.faults.push(FiredFault {
-                index: *index,
-                time: record.time,
-                kind: (*kind).to_owned(),
-                description: description.clone(),
-            }),
+            Event::World(WorldEvent::FaultBegan { index, kind, description }) => {
+                self.faults.push(FiredFault {
+                    index: *index,
+                    time: record.time,
+                    kind: (*kind).to_owned(),
+                    description: description.clone(),
+                })
+            }
             _ => {}
         }
         for (name, check) in &mut self.invariants {
@@ -75,9 +77,13 @@ impl Recorder {
         let judgement = self.judge.finish(ended);
         let measures = self.meter.finish(ended, &tally);
         let exercised = measures.operations > 0 && (scenario.faults.is_empty() || !self.faults.is_empty());
-        let mut properties: BTreeMap<_, _> =
-            judgement.verdicts.iter().map(|(property, verdict)| (property.name().to_owned(), *verdict)).collect();
-        let has_resource = scenario.clients.iter().any(|group| group.resource.is_some() && group.count.high > 0);
+        let mut properties: BTreeMap<_, _> = judgement
+            .verdicts
+            .iter()
+            .map(|(property, verdict)| (property.name().to_owned(), *verdict))
+            .collect();
+        let has_resource =
+            scenario.clients.iter().any(|group| group.resource.is_some() && group.count.high > 0);
         let own_properties = self.invariants.into_iter().map(|(name, _)| name);
         for name in own_properties.chain(has_resource.then(|| crate::resource::NO_LOST_UPDATE.to_owned())) {
             properties.entry(name).or_insert(HELD);
@@ -107,7 +113,10 @@ impl Recorder {
             let (property, node, message) = explain(breakdown);
             Violation { property: property.to_owned(), time: ended, nodes: vec![node], message }
         });
-        self.own_violations.into_iter().chain(breakdown).for_each(|violation| result.add_violation(violation));
+        self.own_violations
+            .into_iter()
+            .chain(breakdown)
+            .for_each(|violation| result.add_violation(violation));
         Run { result, history: self.history.unwrap_or_default() }
     }
 }

@@ -1,11 +1,13 @@
 //! What one run came to. Nothing here depends on the wall clock.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::path::Path;
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 use zksim_history::{NodeId, Record, Time};
 use zksim_models::{Probe, Verdict};
+use zksim_reports::{Clock, Timeline};
 
 use super::Measures;
 use crate::Profile;
@@ -17,6 +19,19 @@ pub struct Run {
     pub result: RunResult,
     /// Everything that happened, in order.
     pub history: Vec<Record>,
+}
+
+impl Run {
+    /// Writes its timeline page, which shows `command` as the way to repeat it.
+    pub fn write_timeline(&self, file: &Path, command: &str) -> io::Result<()> {
+        let RunResult { scenario, seed, violations, .. } = &self.result;
+        let violations = violations.iter().map(|Violation { property, time, nodes, message }| {
+            zksim_reports::Violation { property, time: *time, nodes, message }
+        });
+        let (title, records) = (&format!("{scenario}, seed {seed}"), &self.history);
+        Timeline { title, command, clock: Clock::Simulated, records, violations: violations.collect() }
+            .write(file)
+    }
 }
 
 /// The verdict and figures of one run.
@@ -111,6 +126,11 @@ impl RunResult {
     /// Whether it broke the property of that name.
     pub fn broke(&self, property: &str) -> bool {
         self.violations.iter().any(|violation| violation.property == property)
+    }
+
+    /// Whether running it again shows the same, at no cost: a blocked run would leave a thread behind.
+    pub fn can_repeat(&self) -> bool {
+        self.events > 0 && !self.broke(crate::determinism::DETERMINISM)
     }
 
     /// Adds a violation that the built-in checkers do not know of.

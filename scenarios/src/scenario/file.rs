@@ -52,10 +52,12 @@ impl Scenario {
     /// Reads and checks a scenario's text. `name` is what results and errors call it.
     pub fn parse(name: &str, text: &str) -> Result<Self, ScenarioError> {
         let error = |offset: Option<usize>, cause: String| {
-            let line = offset.map(|offset| 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count());
+            let line =
+                offset.map(|offset| 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count());
             ScenarioError { origin: name.to_owned(), line, cause }
         };
-        let malformed = |cause: toml::de::Error| error(cause.span().map(|span| span.start), cause.message().to_owned());
+        let malformed =
+            |cause: toml::de::Error| error(cause.span().map(|span| span.start), cause.message().to_owned());
         let document = DeTable::parse(text).map_err(malformed)?;
         let mistaken = |mistake: Mistake| error(locate(document.get_ref(), &mistake), mistake.cause);
 
@@ -76,7 +78,9 @@ impl Scenario {
     pub fn validate(&self) -> Result<(), ScenarioError> {
         limits::check(self).map_err(|mistake| {
             let cause = match mistake.table {
-                Some((table @ ("clients" | "faults"), place)) => format!("{table} {}: {}", place + 1, mistake.cause),
+                Some((table @ ("clients" | "faults"), place)) => {
+                    format!("{table} {}: {}", place + 1, mistake.cause)
+                }
                 _ => mistake.cause,
             };
             ScenarioError { origin: self.name.clone(), line: None, cause }
@@ -108,13 +112,16 @@ pub(super) mod seed {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     pub fn serialize<S: Serializer>(seed: &Option<u64>, serializer: S) -> Result<S::Ok, S::Error> {
-        let value = |seed: u64| i64::try_from(seed).map_or_else(|_| seed.to_string().into(), toml::Value::Integer);
+        let value =
+            |seed: u64| i64::try_from(seed).map_or_else(|_| seed.to_string().into(), toml::Value::Integer);
         seed.map(value).serialize(serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
         let value = toml::Value::deserialize(deserializer)?;
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        text.parse().map(Some).map_err(|_| D::Error::custom(format!("a seed is a whole number from 0 to {}", u64::MAX)))
+        text.parse()
+            .map(Some)
+            .map_err(|_| D::Error::custom(format!("a seed is a whole number from 0 to {}", u64::MAX)))
     }
 }

@@ -18,7 +18,7 @@ pub struct Group {
     pub count: Between<u32>,
     /// The share of seeds, from 0 to 1, whose runs have this group at all.
     pub chance: Option<f64>,
-    /// The node under which they work. By default, `/` and the recipe's name.
+    /// The node under which they work. By default `/` and the recipe's name, or `/registry`.
     pub path: Option<String>,
     /// Spreads their rounds at random over this many nodes below `path`.
     pub spread: Option<Between<u32>>,
@@ -44,6 +44,10 @@ pub struct Group {
     pub on_timeout: OnTimeout,
     /// A counter that each holder reads, and then writes at the end of its hold.
     pub resource: Option<Protection>,
+    /// How many permits a semaphore has. By default, 2.
+    pub permits: Option<u32>,
+    /// How many machine ids there are for snowflakes. By default, 1,024.
+    pub machines: Option<u16>,
     /// Whether each closes its session when it is done.
     #[serde(skip_serializing_if = "is_default")]
     pub close: bool,
@@ -70,6 +74,8 @@ impl Default for Group {
             acquire_timeout: None,
             on_timeout: OnTimeout::default(),
             resource: None,
+            permits: None,
+            machines: None,
             close: false,
         }
     }
@@ -97,6 +103,10 @@ impl Group {
 
     /// The node under which a fixed group works.
     pub(crate) fn root(&self) -> String {
-        self.path.clone().unwrap_or_else(|| format!("/{}", self.recipe()))
+        self.path.clone().unwrap_or_else(|| self.recipe().default_path())
+    }
+
+    pub(crate) fn permits(&self) -> u32 {
+        self.permits.unwrap_or(2)
     }
 }

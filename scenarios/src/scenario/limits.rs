@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use zksim_faults::{Between, Drawable};
+use zksim_recipes::machine::MAX_MACHINES;
 
 use super::{Cluster, FORMAT, Group, Scenario};
 use crate::{OnTimeout, Recipe};
@@ -31,7 +32,11 @@ fn require(holds: bool, key: &'static str, cause: impl Display) -> Checked {
     if holds { Ok(()) } else { Err(Mistake { table: None, key: Some(key), cause: cause.to_string() }) }
 }
 
-fn within<T: Drawable>(key: &'static str, value: impl Into<Option<Between<T>>>, allowed: RangeInclusive<T>) -> Checked {
+fn within<T: Drawable>(
+    key: &'static str,
+    value: impl Into<Option<Between<T>>>,
+    allowed: RangeInclusive<T>,
+) -> Checked {
     value.into().map_or(Ok(()), |value| {
         let (low, high) = (allowed.start().show(), allowed.end().show());
         let holds = allowed.contains(&value.low) && allowed.contains(&value.high);
@@ -60,16 +65,22 @@ pub(super) fn check(scenario: &Scenario) -> Checked {
         let cause = format_args!("that makes {clients} clients, but a run has at most {MAX_CLIENTS}");
         in_table("clients", place, require(clients <= MAX_CLIENTS, "count", cause))?;
     }
-    require(clients > 0, "clients", "there are no clients: add a [[clients]] table with a `count` of 1 or more")?;
+    require(
+        clients > 0,
+        "clients",
+        "there are no clients: add a [[clients]] table with a `count` of 1 or more",
+    )?;
     let mut faults = 0;
     for (place, fault) in scenario.faults.iter().enumerate() {
         let valid = fault.validate(scenario.cluster.most_servers().into(), clients);
         in_table("faults", place, valid.map_err(|cause| Mistake { table: None, key: None, cause }))?;
-        for (key, value) in [("at", fault.at), ("after", fault.after), ("for", fault.lasts), ("by", fault.by)] {
+        for (key, value) in [("at", fault.at), ("after", fault.after), ("for", fault.lasts), ("by", fault.by)]
+        {
             in_table("faults", place, within(key, value, Duration::ZERO..=DAY))?;
         }
         let in_time = fault.at.is_none_or(|at| at.low < scenario.heal_by.high);
-        let cause = format_args!("this fault could never strike: `heal_by` ends all faults at {}", scenario.heal_by);
+        let cause =
+            format_args!("this fault could never strike: `heal_by` ends all faults at {}", scenario.heal_by);
         in_table("faults", place, require(in_time, "at", cause))?;
         faults += u64::from(fault.count.map_or(1, |count| count.high));
         let cause = format_args!("that makes {faults} faults, but a run has at most {MAX_FAULTS}");
@@ -111,19 +122,46 @@ fn check_group(group: &Group) -> Checked {
     within("spread", group.spread, 1..=MAX_ROUNDS)?;
     within("session_timeout", group.session_timeout, MILLISECOND..=20 * MINUTE)?;
     within("acquire_timeout", group.acquire_timeout, Duration::ZERO..=DAY)?;
-    let waits =
-        [("connect_at", group.connect_at), ("start_at", group.start_at), ("hold", group.hold), ("think", group.think)];
+    let waits = [
+        ("connect_at", group.connect_at),
+        ("start_at", group.start_at),
+        ("hold", group.hold),
+        ("think", group.think),
+    ];
     waits.into_iter().try_for_each(|(key, value)| within(key, value, Duration::ZERO..=DAY))?;
-    require(group.chance.is_none_or(|chance| (0.0..=1.0).contains(&chance)), "chance", "`chance` is from 0 to 1")?;
+    require(
+        group.chance.is_none_or(|chance| (0.0..=1.0).contains(&chance)),
+        "chance",
+        "`chance` is from 0 to 1",
+    )?;
     if let Some(path) = &group.path {
         if let Err(cause) = zksim_wire::path::validate(path) {
             require(false, "path", format_args!("{path:?} is not a node's path: {cause}"))?;
         }
         let is_reserved = matches!(path.split('/').nth(1), Some("" | "zookeeper"));
-        require(!is_reserved, "path", "`path` must be a node of the clients' own, not `/` or in `/zookeeper`")?;
+        require(
+            !is_reserved,
+            "path",
+            "`path` must be a node of the clients' own, not `/` or in `/zookeeper`",
+        )?;
     }
     let heeds_timeout = group.on_timeout == OnTimeout::default() || group.acquire_timeout.is_some();
     require(heeds_timeout, "on_timeout", "`on_timeout` needs `acquire_timeout`")?;
-    let is_exclusive = group.recipe.0.iter().copied().all(Recipe::is_exclusive);
-    require(is_exclusive || group.resource.is_none(), "resource", "`resource` needs a recipe with one holder at a time")
+    within("permits", group.permits.map(Between::from), 1..=MAX_CLIENTS)?;
+    within("machines", group.machines.map(|machines| u32::from(machines).into()), 1..=MAX_MACHINES.into())?;
+    let recipes = &group.recipe.0;
+    for (key, is_set, recipe) in [
+        ("permits", group.permits.is_some(), Recipe::Semaphore),
+        ("machines", group.machines.is_some(), Recipe::SnowflakeIds),
+    ] {
+        require(!is_set || *recipes == [recipe], key, format_args!("`{key}` needs recipe = \"{recipe}\""))?;
+    }
+    let can_time_out = group.acquire_timeout.is_none() || recipes.iter().copied().all(Recipe::can_time_out);
+    require(can_time_out, "acquire_timeout", "`acquire_timeout` needs one of the shipped locks")?;
+    let is_exclusive = recipes.iter().copied().all(Recipe::is_exclusive);
+    require(
+        is_exclusive || group.resource.is_none(),
+        "resource",
+        "`resource` needs a recipe with one holder at a time",
+    )
 }

@@ -77,7 +77,8 @@ impl Scenario {
     #[must_use]
     pub fn fixed(&self, seed: u64) -> Self {
         let random = &mut stream(seed, "scenario", 0);
-        let groups = self.clients.iter().zip(0..).map(|(group, place)| group.fixed(&mut stream(seed, "group", place)));
+        let groups =
+            self.clients.iter().zip(0..).map(|(group, place)| group.fixed(&mut stream(seed, "group", place)));
         let mut fixed = Self {
             seed: Some(seed),
             profile: self.profile.draw(random).into(),
@@ -109,7 +110,10 @@ impl Scenario {
     pub fn scale_clients(&mut self, total: i64) -> Result<(), String> {
         let groups = self.clients.len() as i64;
         if !(groups..=MAX_CLIENTS.into()).contains(&total) {
-            return Err(format!("{total} clients is out of range: `{}` takes {groups} to {MAX_CLIENTS}", self.name));
+            return Err(format!(
+                "{total} clients is out of range: `{}` takes {groups} to {MAX_CLIENTS}",
+                self.name
+            ));
         }
         let (mut spare, mut weight) = ((total - groups) as u64, u64::from(self.most_clients()));
         for group in &mut self.clients {

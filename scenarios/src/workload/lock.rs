@@ -1,12 +1,13 @@
 //! Rounds of acquire, hold and release.
 
+use rand::RngExt;
 use zksim_client::Client;
 use zksim_faults::named;
-use zksim_recipes::{Error, Guard, Lock};
+use zksim_recipes::{Error, Guard, Lock, ReadWriteLock};
 use zksim_wire::Zxid;
 
 use super::Worker;
-use crate::Outcome;
+use crate::{Outcome, Recipe};
 
 named! {
     /// What a client does when its acquire times out.
@@ -31,7 +32,10 @@ named! {
 }
 
 /// Rounds on the lock that `open` makes for each round's path.
-pub(super) async fn work<L: Into<Lock>>(worker: &Worker, open: impl Fn(&Client, &str) -> Result<L, Error>) -> Outcome {
+pub(super) async fn work<L: Into<Lock>>(
+    worker: &Worker,
+    open: impl Fn(&Client, &str) -> Result<L, Error>,
+) -> Outcome {
     while let Some(path) = worker.next_round().await {
         let lock: Lock = open(&worker.client, &path)?.into();
         let guard = match worker.group().acquire_timeout {
@@ -49,10 +53,22 @@ pub(super) async fn work<L: Into<Lock>>(worker: &Worker, open: impl Fn(&Client, 
     Ok(())
 }
 
+/// The read side in two rounds of three.
+pub(super) fn either_side(worker: &Worker, client: &Client, path: &str) -> Result<Lock, Error> {
+    let lock = ReadWriteLock::new(client, path)?;
+    let writes = worker.random(|random| random.random_ratio(1, 3));
+    Ok(if writes { lock.write() } else { lock.read() }.clone())
+}
+
 impl Worker {
     /// Holds and releases. Losing the guard meanwhile is what faults do, and no error.
-    pub async fn use_guard(&self, path: &str, guard: Guard) -> Outcome {
+    async fn use_guard(&self, path: &str, mut guard: Guard) -> Outcome {
         self.critical_section(path, guard.token(), || guard.is_valid()).await;
+        if self.group().recipe() == Recipe::ReadWrite && self.random(|random| random.random()) {
+            // A read guard comes back as it was.
+            guard = guard.downgrade().unwrap_or_else(|unchanged| unchanged);
+            self.hold().await;
+        }
         match guard.release().await {
             Ok(()) | Err(Error::Lost) => Ok(()),
             Err(error) => Err(error.into()),

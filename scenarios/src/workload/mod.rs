@@ -1,10 +1,13 @@
 //! What simulated clients do. Workloads use the client and recipes as any program would.
 
+mod ids;
 mod lock;
 mod operations;
+mod registry;
 mod unleased;
 mod worker;
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -14,6 +17,7 @@ use zksim_faults::named;
 use zksim_history::ClientId;
 use zksim_host::Env;
 use zksim_models::Property;
+use zksim_recipes::{LeaderLatch, NaiveLock, Semaphore};
 
 pub use self::lock::{OnTimeout, Protection};
 pub(crate) use self::worker::Career;
@@ -30,6 +34,20 @@ named! {
         Naive = "naive",
         /// The same with a lock that, like Curator's, believes that it holds while it is connected.
         Unleased = "unleased",
+        /// Take the read side of a read-write lock, or the write side and perhaps downgrade.
+        ReadWrite = "read-write",
+        /// Take one of a semaphore's permits.
+        Semaphore = "semaphore",
+        /// Stand for election, lead, and step down.
+        Latch = "latch",
+        /// Register as a provider, stay for a while, and unregister. It ends registered.
+        Provider = "provider",
+        /// Follow the providers for a while. It ends following them.
+        Consumer = "consumer",
+        /// Draw an id from a sequential node.
+        SequentialIds = "sequential-ids",
+        /// Claim a machine id, make a few snowflake ids, and give it back.
+        SnowflakeIds = "snowflake-ids",
         /// Send a few random requests of any kind, bad ones included, and keep some of their watches.
         Operations = "operations",
         /// Run a test's own code, once.
@@ -40,7 +58,20 @@ named! {
 impl Recipe {
     /// Whether it is a lock with one holder at a time, which can guard a resource.
     pub(crate) fn is_exclusive(self) -> bool {
-        matches!(self, Self::Fair | Self::Naive | Self::Unleased)
+        matches!(self, Self::Fair | Self::Naive | Self::Unleased | Self::Latch)
+    }
+
+    /// Whether it is a lock whose acquire can time out.
+    pub(crate) fn can_time_out(self) -> bool {
+        matches!(self, Self::Fair | Self::Naive | Self::ReadWrite | Self::Semaphore | Self::Latch)
+    }
+
+    /// The node under which it works unless told otherwise.
+    pub(crate) fn default_path(self) -> String {
+        match self {
+            Self::Provider | Self::Consumer => "/registry".to_owned(),
+            _ => format!("/{self}"),
+        }
     }
 
     /// The properties of locks that it does not promise.
@@ -63,21 +94,22 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    /// One life of one client, up to the end of its work.
+    /// One life of one client, up to the end of its work. It also returns what must outlast the work.
     pub async fn perform(
         self: Arc<Self>,
         env: &Env,
         id: ClientId,
         career: Arc<Mutex<Career>>,
-    ) -> (Option<Client>, Outcome) {
+    ) -> (Box<dyn Any + Send>, Outcome) {
         let (connect_at, start_at) = career.lock().schedule(env.now());
         env.sleep_until(connect_at).await;
         let config = Config::new(&self.connect_string).with_session_timeout(self.group.session_timeout.high);
         let client = match Client::new(env, config) {
             Ok(client) => client,
-            Err(error) => return (None, Err(error.into())),
+            Err(error) => return (Box::new(()), Err(error.into())),
         };
-        let worker = Worker { id, client: client.clone(), env: env.clone(), job: self.clone(), career };
+        let (job, kept) = (self.clone(), Mutex::new(None));
+        let worker = Worker { id, client: client.clone(), env: env.clone(), job, career, kept };
         let work = async {
             client.connected().await?;
             env.sleep_until(start_at).await;
@@ -87,13 +119,27 @@ impl Job {
         if self.group.close {
             client.close().await;
         }
-        (Some(client), outcome)
+        (Box::new(worker), outcome)
     }
 
     async fn work(&self, worker: &Worker) -> Outcome {
         match self.group.recipe() {
             Recipe::Fair => lock::work(worker, zksim_recipes::Mutex::new).await,
-            Recipe::Naive => lock::work(worker, zksim_recipes::NaiveLock::new).await,
+            Recipe::Naive => lock::work(worker, NaiveLock::new).await,
+            Recipe::ReadWrite => {
+                lock::work(worker, |client, path| lock::either_side(worker, client, path)).await
+            }
+            Recipe::Semaphore => {
+                lock::work(worker, |client, path| Semaphore::new(client, path, self.group.permits())).await
+            }
+            Recipe::Latch => {
+                lock::work(worker, |client, path| LeaderLatch::new(client, path, &worker.id.to_string()))
+                    .await
+            }
+            Recipe::Provider => registry::provide(worker).await,
+            Recipe::Consumer => registry::consume(worker).await,
+            Recipe::SequentialIds => ids::draw_sequential(worker).await,
+            Recipe::SnowflakeIds => ids::mint_snowflakes(worker).await,
             Recipe::Unleased => unleased::work(worker).await,
             Recipe::Operations => operations::work(worker).await,
             Recipe::Custom => {

@@ -47,7 +47,9 @@ pub(super) async fn work(worker: &Worker) -> Outcome {
 
 fn sets_watch(request: &Request) -> bool {
     match request {
-        Request::Exists { watch, .. } | Request::GetData { watch, .. } | Request::GetChildren { watch, .. } => *watch,
+        Request::Exists { watch, .. }
+        | Request::GetData { watch, .. }
+        | Request::GetChildren { watch, .. } => *watch,
         Request::AddWatch { .. } => true,
         _ => false,
     }

@@ -16,7 +16,11 @@ pub(super) async fn work(worker: &Worker) -> Outcome {
         let attempt = AttemptId(env.random());
         let prefix = format!("{}-{:x}-", worker.id, attempt.0);
         worker.persist(|| client.ensure_path(&lock)).await?;
-        env.observe(RecipeEvent::Requested { attempt, lock: lock.as_str().into(), access: Access::Exclusive });
+        env.observe(RecipeEvent::Requested {
+            attempt,
+            lock: lock.as_str().into(),
+            access: Access::Exclusive,
+        });
         let ending = match wait_for_turn(client, &lock, &prefix).await {
             Ok(token) => {
                 env.observe(RecipeEvent::Granted { attempt, token, until: Time::NEVER });
@@ -37,7 +41,8 @@ pub(super) async fn work(worker: &Worker) -> Outcome {
 
 async fn wait_for_turn(client: &Client, lock: &str, prefix: &str) -> Result<Zxid, Error> {
     let (node, stat) = client.create(&join(lock, prefix), "", CreateMode::EphemeralSequential).await?;
-    let number = |name: &str| name.get(name.len().saturating_sub(SUFFIX_LEN)..).and_then(|it| it.parse::<u32>().ok());
+    let number =
+        |name: &str| name.get(name.len().saturating_sub(SUFFIX_LEN)..).and_then(|it| it.parse::<u32>().ok());
     loop {
         let (queue, _) = client.get_children(lock).await?;
         if !queue.iter().any(|name| name.starts_with(prefix)) {

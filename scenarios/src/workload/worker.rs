@@ -1,5 +1,6 @@
 //! One client at work: its rounds, its draws and its resource.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,7 +25,8 @@ pub(crate) struct Career {
 
 impl Career {
     pub fn new(mut random: Stream, group: &Group) -> Self {
-        let (connect_after, start_after) = (group.connect_at.draw(&mut random), group.start_at.draw(&mut random));
+        let (connect_after, start_after) =
+            (group.connect_at.draw(&mut random), group.start_at.draw(&mut random));
         Self { random, rounds_left: group.rounds.high, connect_after, start_after, born: None }
     }
 
@@ -41,6 +43,8 @@ pub(super) struct Worker {
     pub env: Env,
     pub job: Arc<Job>,
     pub career: Arc<Mutex<Career>>,
+    /// A handle that stays open after the work is done.
+    pub kept: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 impl Worker {
@@ -65,10 +69,19 @@ impl Worker {
             self.env.sleep(self.draw(group.think)).await;
         }
         self.career.lock().rounds_left = left;
-        Some(match group.spread {
+        Some(self.pick_path())
+    }
+
+    pub fn pick_path(&self) -> String {
+        let group = self.group();
+        match group.spread {
             Some(spread) => format!("{}/{}", group.root(), self.draw((1..=spread.high).into())),
             None => group.root(),
-        })
+        }
+    }
+
+    pub fn keep(&self, handle: impl Any + Send) {
+        *self.kept.lock() = Some(Box::new(handle));
     }
 
     pub async fn hold(&self) {
@@ -85,7 +98,10 @@ impl Worker {
     }
 
     /// Repeats a step that is safe to repeat for as long as faults get in its way.
-    pub async fn persist<T, F: Future<Output = Result<T, Error>>>(&self, step: impl Fn() -> F) -> Result<T, Error> {
+    pub async fn persist<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        step: impl Fn() -> F,
+    ) -> Result<T, Error> {
         loop {
             match step().await {
                 Err(error) if is_outage(&error) => self.client.connected().await?,
@@ -100,6 +116,9 @@ pub(super) fn is_outage(error: &Error) -> bool {
     use zksim_wire::ErrorCode::{SessionExpired, SessionMoved};
     matches!(
         error,
-        Error::ConnectionLoss | Error::Unreachable | Error::SessionLost | Error::Server(SessionExpired | SessionMoved)
+        Error::ConnectionLoss
+            | Error::Unreachable
+            | Error::SessionLost
+            | Error::Server(SessionExpired | SessionMoved)
     )
 }

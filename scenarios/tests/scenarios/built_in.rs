@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use zksim_history::{Event, RecipeEvent, WorldEvent};
 use zksim_scenarios::{
-    BUILT_IN, Experiment, OnTimeout, Protection, Recipe, RunResult, Scenario, Summary, Sweep, SweepResult, built_in,
+    BUILT_IN, Experiment, OnTimeout, Protection, Recipe, RunResult, Scenario, Summary, Sweep, SweepResult,
+    built_in,
 };
 
 use crate::experiment;
 
 #[test]
 fn every_built_in_but_the_pitfalls_passes() {
-    for (name, _) in BUILT_IN.iter().filter(|(name, _)| !name.starts_with("pitfall-") && *name != "lock-storm") {
+    for (name, _) in
+        BUILT_IN.iter().filter(|(name, _)| !name.starts_with("pitfall-") && *name != "lock-storm")
+    {
         let result = Sweep::from(0..4).run(&experiment(name), |_| Continue(()));
         assert!(result.runs.is_empty(), "{name}: {:?}", result.summary.causes);
         assert!(!result.summary.is_incomplete(), "{name}");
@@ -59,7 +62,8 @@ fn a_killed_holder_blocks_the_lock_until_its_session_expires() {
                 [[faults]]\nkind = 'kill'\ntarget = 'holder'\n";
     let run = Experiment::new(Scenario::parse("killed", text).unwrap()).unwrap().record(1);
     assert!(run.result.passed, "{:?}", run.result.violations);
-    let time_of = |wanted: fn(&Event) -> bool| run.history.iter().rfind(|record| wanted(&record.event)).unwrap().time;
+    let time_of =
+        |wanted: fn(&Event) -> bool| run.history.iter().rfind(|record| wanted(&record.event)).unwrap().time;
     let blocked = time_of(|event| matches!(event, Event::Recipe(RecipeEvent::Granted { .. })))
         - time_of(|event| matches!(event, Event::World(WorldEvent::Stopped)));
     assert!((Duration::from_millis(3900)..Duration::from_secs(8)).contains(&blocked), "{blocked:?}");
@@ -86,7 +90,9 @@ fn a_seeds_choices_written_to_a_file_give_the_same_run() {
 #[test]
 fn jobs_and_shards_do_not_change_a_sweeps_result() {
     let experiment = experiment("pitfall-paused-holder");
-    let sweep = |jobs, shard| Sweep { jobs: NonZero::new(jobs), shard, ..(0..7).into() }.run(&experiment, |_| Continue(()));
+    let sweep = |jobs, shard| {
+        Sweep { jobs: NonZero::new(jobs), shard, ..(0..7).into() }.run(&experiment, |_| Continue(()))
+    };
     let timeless = |result: SweepResult| (result.runs, Summary { wall_seconds: 0.0, ..result.summary });
     let mut sharded = sweep(2, (2, 2));
     sharded.merge(sweep(3, (1, 2)));

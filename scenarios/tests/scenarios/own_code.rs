@@ -22,7 +22,10 @@ fn a_counter_behind_the_mutex_counts_every_increment_through_a_leader_crash() {
             }
         });
         sim.fault(FaultSpec::new(Kind::Kill, Target::Leader).on(Signal::Granted));
-        sim.at_rest("all-counted", move || if total.peek() == 3 { Ok(()) } else { Err(format!("{}", total.peek())) });
+        sim.at_rest(
+            "all-counted",
+            move || if total.peek() == 3 { Ok(()) } else { Err(format!("{}", total.peek())) },
+        );
     });
     assert_eq!((summary.runs, summary.faults_fired["kill"], summary.grants), (4, 4, 12));
 }
@@ -31,13 +34,17 @@ fn a_counter_behind_the_mutex_counts_every_increment_through_a_leader_crash() {
 fn a_panic_is_a_failure_that_names_its_place() {
     let violation = first_violation(|sim| _ = sim.clients(1, |_, _| async { panic!("out of {}", "luck") }));
     assert_eq!(violation.property, "no-panic");
-    assert!(violation.message.contains("out of luck at") && violation.message.contains("own_code.rs"), "{violation}");
+    assert!(
+        violation.message.contains("out of luck at") && violation.message.contains("own_code.rs"),
+        "{violation}"
+    );
 }
 
 #[test]
 fn an_error_is_a_failure() {
-    let violation =
-        first_violation(|sim| _ = sim.clients(1, |client, _| async move { Ok(client.delete("/none", -1).await?) }));
+    let violation = first_violation(|sim| {
+        _ = sim.clients(1, |client, _| async move { Ok(client.delete("/none", -1).await?) })
+    });
     assert!(violation.property == "no-error" && violation.message.contains("NoNode"), "{violation}");
 }
 
@@ -55,7 +62,11 @@ fn an_invariant_is_checked_after_every_event() {
     let violation = first_violation(|sim| {
         sim.clients(1, |client, _| async move { Ok(client.ensure_path("/forbidden").await?) });
         sim.invariant("nothing-forbidden", |record| {
-            if record.to_string().contains("created /forbidden") { Err("it was created".to_owned()) } else { Ok(()) }
+            if record.to_string().contains("created /forbidden") {
+                Err("it was created".to_owned())
+            } else {
+                Ok(())
+            }
         });
     });
     assert_eq!(violation.property, "nothing-forbidden");
@@ -65,7 +76,9 @@ fn an_invariant_is_checked_after_every_event() {
 fn state_that_outlives_a_run_is_caught_at_the_first_event_that_differs() {
     static RUNS: AtomicU64 = AtomicU64::new(0);
     let violation = first_violation(|sim| {
-        sim.clients(1, |client, _| async move { Ok(client.ensure_path(&format!("/{}", RUNS.fetch_add(1, Relaxed))).await?) });
+        sim.clients(1, |client, _| async move {
+            Ok(client.ensure_path(&format!("/{}", RUNS.fetch_add(1, Relaxed))).await?)
+        });
     });
     assert_eq!(violation.property, "determinism");
     assert!(violation.message.contains("/0` against") && violation.message.contains("/1`"), "{violation}");

@@ -219,8 +219,8 @@ impl FaultSpec {
 
     fn draw(&self, random: &mut Stream) -> Fault {
         let kind = self.kind.draw(random);
- let on = self.on.as_ref().map(|signals| signals.draw(random));
- let operation = self.operation.as_ref().map(|operations| operations.draw(random));
+        let on = self.on.as_ref().map(|signals| signals.draw(random));
+        let operation = self.operation.as_ref().map(|operations| operations.draw(random));
         let waits = self.on.is_some() || kind.own_signal().is_some();
         let framed = kind.own_signal().or(on).is_some_and(Signal::is_frame);
         let pick = self.pick.unwrap_or_else(|| random.random_range(0..PICKS));
@@ -236,11 +236,7 @@ impl FaultSpec {
             at: draw(self.at).unwrap_or_default(),
             on,
             source: self.source,
-            aim: if framed {
-                Aim { operation, path: self.path.clone() }
-            } else {
-                Aim::default()
-            },
+            aim: if framed { Aim { operation, path: self.path.clone() } } else { Aim::default() },
             nth,
             after: draw(self.after).unwrap_or_default(),
             lasts: draw(self.lasts.filter(|_| kind.lasts())),

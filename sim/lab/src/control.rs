@@ -135,7 +135,8 @@ impl Control {
         let freeze = silently.then(|| self.state.lock().freeze(who)).transpose()?;
         let index = self.state.lock().add_fault_on(Kind::ExpireSession, &[client], Effect::Instant);
         leader.expire_session(session).await.map_err(Refusal::conflict)?;
-        self.until_applied("the expiry to commit", &leader, |status| status.store.session(session).is_none()).await?;
+        self.until_applied("the expiry to commit", &leader, |status| status.store.session(session).is_none())
+            .await?;
         Ok(freeze.unwrap_or_else(|| self.state.lock().describe_fault(index)))
     }
 
@@ -166,12 +167,21 @@ impl Control {
         self.recheck(what, || std::future::ready(Ok(holds(&self.state.lock())))).await
     }
 
-    async fn until_applied(&self, what: &str, server: &ServerHandle, holds: impl Fn(&Status) -> bool) -> Result<(), Refusal> {
+    async fn until_applied(
+        &self,
+        what: &str,
+        server: &ServerHandle,
+        holds: impl Fn(&Status) -> bool,
+    ) -> Result<(), Refusal> {
         self.recheck(what, || async { Ok(holds(&status_of(server).await?)) }).await
     }
 
     /// Checks again at each record, until the check passes.
-    async fn recheck<F: Future<Output = Result<bool, Refusal>>>(&self, what: &str, check: impl Fn() -> F) -> Result<(), Refusal> {
+    async fn recheck<F: Future<Output = Result<bool, Refusal>>>(
+        &self,
+        what: &str,
+        check: impl Fn() -> F,
+    ) -> Result<(), Refusal> {
         let changed = self.state.lock().changed.clone();
         let wait = async {
             loop {
@@ -211,7 +221,8 @@ impl State {
             return Err(Refusal::bad("there is no link between those two sides to cut"));
         }
         let rule = LinkRule { kind, targets, peers, direction, by: Duration::ZERO };
-        let description = Blow { index: self.faults.len(), rule: rule.clone(), ppm: 0, lasts: None }.to_string();
+        let description =
+            Blow { index: self.faults.len(), rule: rule.clone(), ppm: 0, lasts: None }.to_string();
         let index = self.add_fault(kind.name(), description, Effect::Link(rule));
         Ok(self.describe_fault(index))
     }
@@ -227,9 +238,14 @@ impl State {
             (true, Side::Reply) => "hold-reply",
         };
         let client = client.map(|who| self.resolve_client(&who)).transpose()?.map(NodeId::Client);
-        let (what, under) = (operation.map_or("any operation", |it| it.name()), path.as_deref().unwrap_or("any path"));
+        let (what, under) =
+            (operation.map_or("any operation", |it| it.name()), path.as_deref().unwrap_or("any path"));
         let description = format!("{kind}: the next of {what} on {under}");
-        let index = self.add_fault(kind, description, Effect::Trap { side, aim: Aim { operation, path }, client, holds });
+        let index = self.add_fault(
+            kind,
+            description,
+            Effect::Trap { side, aim: Aim { operation, path }, client, holds },
+        );
         Ok(self.describe_fault(index))
     }
 

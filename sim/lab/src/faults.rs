@@ -24,7 +24,12 @@ pub(crate) enum Effect {
     /// The servers that are still down.
     Crash(Vec<ServerId>),
     Link(LinkRule),
-    Trap { side: Side, aim: Aim, client: Option<NodeId>, holds: bool },
+    Trap {
+        side: Side,
+        aim: Aim,
+        client: Option<NodeId>,
+        holds: bool,
+    },
 }
 
 pub(crate) struct Fault {
@@ -62,7 +67,8 @@ impl State {
             self.links.impose(index, rule.clone());
         }
         let lasts = !matches!(fault.effect, Effect::Instant | Effect::Trap { holds: false, .. });
-        let began = WorldEvent::FaultBegan { index, kind: fault.kind, description: fault.description.clone() };
+        let began =
+            WorldEvent::FaultBegan { index, kind: fault.kind, description: fault.description.clone() };
         self.record(NodeId::World, began);
         if !lasts {
             self.lift(index);
@@ -90,14 +96,18 @@ impl State {
     /// Springs the oldest trap that waits for this frame. A client has no name during its first handshake.
     pub fn catch(&mut self, frame: Side, client: Option<NodeId>, asked: &Asked) -> Option<Catch> {
         let (place, holds) = self.armed.iter().enumerate().find_map(|(place, index)| {
-            let Effect::Trap { side, aim, client: wanted, holds } = &self.faults[*index].effect else { return None };
+            let Effect::Trap { side, aim, client: wanted, holds } = &self.faults[*index].effect else {
+                return None;
+            };
             let is_theirs = wanted.is_none() || *wanted == client;
             (*side == frame && is_theirs && aim.matches(asked)).then_some((place, *holds))
         })?;
         let index = self.armed.remove(place);
-        let (whose, path) = (client.map_or("a new client".into(), |it| it.to_string()), asked.path.as_deref());
+        let (whose, path) =
+            (client.map_or("a new client".into(), |it| it.to_string()), asked.path.as_deref());
         let fault = &mut self.faults[index];
-        fault.description = format!("{} of {whose}: {} {}", fault.kind, asked.operation, path.unwrap_or_default());
+        fault.description =
+            format!("{} of {whose}: {} {}", fault.kind, asked.operation, path.unwrap_or_default());
         self.strike(index);
         Some(if holds { Catch::Hold(index) } else { Catch::Drop })
     }

@@ -20,7 +20,8 @@ use crate::{Command, Refusal};
 const MAX_BODY_LEN: usize = 64 << 10;
 
 pub(crate) async fn serve(listener: TcpListener, control: Arc<Control>) -> io::Result<()> {
-    let router = Router::new().fallback(answer).layer(DefaultBodyLimit::max(MAX_BODY_LEN)).with_state(control);
+    let router =
+        Router::new().fallback(answer).layer(DefaultBodyLimit::max(MAX_BODY_LEN)).with_state(control);
     axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), router).await
 }
 
@@ -33,29 +34,35 @@ async fn answer(
 ) -> (StatusCode, Json<Value>) {
     let outcome = async {
         refuse_web_pages(&headers)?;
-        let body = body.map_err(|cause| Refusal { status: cause.status().as_u16(), cause: cause.body_text() })?;
+        let body =
+            body.map_err(|cause| Refusal { status: cause.status().as_u16(), cause: cause.body_text() })?;
         let command = parse(&method, &uri, &body)?;
         // A task of its own, so that a caller who hangs up cannot leave a crash half done.
         tokio::spawn(async move { control.perform(command).await }).await.map_err(Refusal::failure)?
     };
     match outcome.await {
         Ok(answer) => (StatusCode::OK, Json(answer)),
-        Err(Refusal { status, cause }) => {
-            (StatusCode::from_u16(status).expect("a refusal has a real status"), Json(json!({ "error": cause })))
-        }
+        Err(Refusal { status, cause }) => (
+            StatusCode::from_u16(status).expect("a refusal has a real status"),
+            Json(json!({ "error": cause })),
+        ),
     }
 }
 
 /// Any page can make a browser call a loopback port, directly or through a name that it points there.
 fn refuse_web_pages(headers: &HeaderMap) -> Result<(), Refusal> {
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-    let is_local = matches!(host.rsplit_once(':').map_or(host, |(name, _port)| name), "127.0.0.1" | "localhost");
-    let is_from_page =
-        headers.contains_key(header::ORIGIN) || headers.get("sec-fetch-site").is_some_and(|site| site != "none");
+    let is_local =
+        matches!(host.rsplit_once(':').map_or(host, |(name, _port)| name), "127.0.0.1" | "localhost");
+    let is_from_page = headers.contains_key(header::ORIGIN)
+        || headers.get("sec-fetch-site").is_some_and(|site| site != "none");
     if is_local && !is_from_page {
         return Ok(());
     }
-    Err(Refusal { status: 403, cause: "the control takes no requests from web pages or for other hosts".into() })
+    Err(Refusal {
+        status: 403,
+        cause: "the control takes no requests from web pages or for other hosts".into(),
+    })
 }
 
 fn parse(method: &Method, uri: &Uri, body: &[u8]) -> Result<Command, Refusal> {
@@ -77,14 +84,17 @@ fn parse(method: &Method, uri: &Uri, body: &[u8]) -> Result<Command, Refusal> {
 
 /// Sends a command to the lab whose control is at `url`, and waits for its answer.
 pub fn send(url: &str, command: &Command) -> Result<Value, Refusal> {
-    let address = url.strip_prefix("http://").and_then(|rest| rest.trim_end_matches('/').parse::<SocketAddr>().ok());
+    let address =
+        url.strip_prefix("http://").and_then(|rest| rest.trim_end_matches('/').parse::<SocketAddr>().ok());
     let address = address.filter(|address| address.ip().is_loopback());
-    let address = address.ok_or_else(|| Refusal::bad(format!("`{url}` is not like http://127.0.0.1:PORT")))?;
+    let address =
+        address.ok_or_else(|| Refusal::bad(format!("`{url}` is not like http://127.0.0.1:PORT")))?;
     let Value::Object(tagged) = json!(command) else { unreachable!("every command has fields") };
     let (name, fields) = tagged.iter().next().expect("a command is one named object");
 
     let failed = |cause: ureq::Error| Refusal::failure(format!("no lab answers at {url}: {cause}"));
-    let agent = ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false).build();
+    let agent =
+        ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false).build();
     let request = agent.new_agent().post(format!("http://{address}/{name}"));
     let mut response = request.send(fields.to_string()).map_err(failed)?;
     let answer: Value = serde_json::from_reader(response.body_mut().as_reader()).map_err(Refusal::failure)?;

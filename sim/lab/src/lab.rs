@@ -22,8 +22,13 @@ use crate::state::State;
 use crate::{Command, LockSummary, Port, Refusal, http};
 
 /// The others need events from inside the clients, or time bounds that a real process may miss.
-const JUDGED: [Property; 5] =
-    [Property::MutualExclusion, Property::Fifo, Property::EphemeralCleanup, Property::Durability, Property::Agreement];
+const JUDGED: [Property; 5] = [
+    Property::MutualExclusion,
+    Property::Fifo,
+    Property::EphemeralCleanup,
+    Property::Durability,
+    Property::Agreement,
+];
 
 /// What a lab runs. The default is three servers with ZooKeeper's usual timing.
 #[derive(Clone, Copy, Debug)]
@@ -117,7 +122,13 @@ impl Lab {
 
         let LabConfig { servers, tick, sync_limit } = config;
         let judged = JUDGED.into();
-        let judge = Judge::new(JudgeConfig { judged, servers: servers.into(), tick, sync_limit, ..Default::default() });
+        let judge = Judge::new(JudgeConfig {
+            judged,
+            servers: servers.into(),
+            tick,
+            sync_limit,
+            ..Default::default()
+        });
         let state = Arc::new(Mutex::new(State::new(servers, judge, ports)));
         let mut servers = Servers::new(state.clone(), configs.collect());
         for id in client_addresses.keys() {

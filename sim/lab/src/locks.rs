@@ -92,15 +92,21 @@ impl Locks {
         for change in &applied.changes {
             match change {
                 Change::Created { path, owner } => {
-                    let (Some((lock, access)), Some(&client)) = (queue_of(path), clients.get(owner)) else { continue };
+                    let (Some((lock, access)), Some(&client)) = (queue_of(path), clients.get(owner)) else {
+                        continue;
+                    };
                     let (lock, node, czxid) = (Path::from(lock), path.clone(), applied.zxid);
-                    let waiting = Some(self.begin(client, &lock, access, Some((*owner, node.clone(), czxid))));
+                    let waiting =
+                        Some(self.begin(client, &lock, access, Some((*owner, node.clone(), czxid))));
                     let (session, is_answered, is_orphan) = (*owner, false, false);
-                    let contender = Contender { node, czxid, session, client, access, waiting, is_answered, is_orphan };
+                    let contender =
+                        Contender { node, czxid, session, client, access, waiting, is_answered, is_orphan };
                     self.locks.entry(lock).or_default().queue.push(contender);
                 }
                 Change::Deleted { path } => {
-                    let Some(lock) = queue_of(path).and_then(|(lock, _)| self.locks.get_mut(lock)) else { continue };
+                    let Some(lock) = queue_of(path).and_then(|(lock, _)| self.locks.get_mut(lock)) else {
+                        continue;
+                    };
                     let Some(place) = lock.queue.iter().position(|it| it.node == *path) else { continue };
                     let Contender { client, waiting, is_orphan, .. } = lock.queue.remove(place);
                     lock.releases += 1;
@@ -109,7 +115,8 @@ impl Locks {
                         _ if place == 0 => Ending::Released,
                         _ => Ending::Withdrawn,
                     };
-                    self.events.extend(waiting.map(|attempt| (client, RecipeEvent::Ended { attempt, ending })));
+                    self.events
+                        .extend(waiting.map(|attempt| (client, RecipeEvent::Ended { attempt, ending })));
                     if is_orphan && ends_session {
                         self.past_orphans.push((client, path.clone()));
                     }
@@ -133,7 +140,9 @@ impl Locks {
             }
             ClientEvent::Replied { session, reply } => {
                 let Ok(zksim_wire::Response::Created { path, .. }) = &reply.result else { return };
-                let Some(lock) = queue_of(path).and_then(|(lock, _)| self.locks.get_mut(lock)) else { return };
+                let Some(lock) = queue_of(path).and_then(|(lock, _)| self.locks.get_mut(lock)) else {
+                    return;
+                };
                 // Replies come in order, so an earlier create that has had none never will.
                 for contender in lock.queue.iter_mut().filter(|it| it.session == *session) {
                     contender.is_answered |= contender.node == *path;
@@ -171,11 +180,19 @@ impl Locks {
         true
     }
 
-    fn begin(&mut self, client: ClientId, lock: &Path, access: Access, place: Option<(SessionId, Path, Zxid)>) -> AttemptId {
+    fn begin(
+        &mut self,
+        client: ClientId,
+        lock: &Path,
+        access: Access,
+        place: Option<(SessionId, Path, Zxid)>,
+    ) -> AttemptId {
         self.attempts += 1;
         let attempt = AttemptId(self.attempts);
-        let queued = place.map(|(session, node, token)| RecipeEvent::Queued { attempt, session, node, token });
-        let events = [RecipeEvent::Requested { attempt, lock: lock.clone(), access }].into_iter().chain(queued);
+        let queued =
+            place.map(|(session, node, token)| RecipeEvent::Queued { attempt, session, node, token });
+        let events =
+            [RecipeEvent::Requested { attempt, lock: lock.clone(), access }].into_iter().chain(queued);
         self.events.extend(events.map(|event| (client, event)));
         attempt
     }

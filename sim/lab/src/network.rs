@@ -43,7 +43,9 @@ impl FaultyNetwork {
         if !pipe.pump(state, &mut *self.real, &mut self.events) {
             self.pipes.remove(&connection);
         }
-        if let (true, false, Some(task)) = (was_idle, self.events.is_empty(), state.networks.get(&self.config.id)) {
+        if let (true, false, Some(task)) =
+            (was_idle, self.events.is_empty(), state.networks.get(&self.config.id))
+        {
             task.wake_by_ref();
         }
         true

@@ -96,7 +96,12 @@ impl Pipe {
     }
 
     /// Passes on whatever the faults allow. Returns whether the connection still exists.
-    pub fn pump(&mut self, state: &mut State, network: &mut dyn Network, events: &mut VecDeque<NetworkEvent>) -> bool {
+    pub fn pump(
+        &mut self,
+        state: &mut State,
+        network: &mut dyn Network,
+        events: &mut VecDeque<NetworkEvent>,
+    ) -> bool {
         for side in [Side::Reply, Side::Request] {
             while let Some(item) = self.next(side, state) {
                 match (item, side) {
@@ -156,7 +161,9 @@ impl Pipe {
     }
 
     fn record(&mut self, event: Option<ClientEvent>, state: &mut State) {
-        let (Some(event), Some(node @ NodeId::Client(client))) = (event, self.peer_node(state)) else { return };
+        let (Some(event), Some(node @ NodeId::Client(client))) = (event, self.peer_node(state)) else {
+            return;
+        };
         match event {
             ClientEvent::Connected { .. } => {
                 self.is_connected = true;

@@ -51,7 +51,8 @@ impl Control {
         let state = &*self.state.lock();
         let watches = statuses.iter().flat_map(|(server, status)| {
             status.watches.iter().map(move |(session, path)| {
-                let (client, session, server) = (state.name_of(*session), session.to_string(), server.to_string());
+                let (client, session, server) =
+                    (state.name_of(*session), session.to_string(), server.to_string());
                 json!({ "path": path, "session": session, "client": client, "server": server })
             })
         });

@@ -109,9 +109,13 @@ impl State {
 
     fn follow(&mut self, record: &Record) {
         match (record.node, &record.event) {
-            (NodeId::Server(id), Event::World(WorldEvent::Started)) => _ = self.roles.insert(id, Role::Looking),
+            (NodeId::Server(id), Event::World(WorldEvent::Started)) => {
+                _ = self.roles.insert(id, Role::Looking)
+            }
             (NodeId::Server(id), Event::World(WorldEvent::Stopped)) => _ = self.roles.remove(&id),
-            (NodeId::Server(id), Event::Server(ServerEvent::Became(role))) => _ = self.roles.insert(id, *role),
+            (NodeId::Server(id), Event::Server(ServerEvent::Became(role))) => {
+                _ = self.roles.insert(id, *role)
+            }
             (_, Event::Server(ServerEvent::Applied(applied))) if applied.zxid > self.committed => {
                 self.committed = applied.zxid;
                 if let Cause::OpenSession { session, .. } = applied.cause {
@@ -136,7 +140,8 @@ impl State {
             !self.is_cut(server, leader) && !self.is_cut(leader, server)
         };
         let Some(&Role::Leading { epoch }) = self.roles.get(&leader) else { return false };
-        let others: Vec<_> = self.roles.iter().filter(|(id, _)| **id != leader && is_in_touch(**id)).collect();
+        let others: Vec<_> =
+            self.roles.iter().filter(|(id, _)| **id != leader && is_in_touch(**id)).collect();
         others.iter().all(|(_, role)| **role == Role::Following { leader, epoch })
             && (others.len() + 1) * 2 > self.roster.servers().count()
     }
@@ -181,7 +186,8 @@ impl State {
             Target::Waiter => at_place(1).map(NodeId::Client).collect(),
             Target::HolderFollower => {
                 let servers = at_place(0).filter_map(|holder| self.roster.server_of(holder));
-                let follows = |server: &ServerId| matches!(self.roles.get(server), Some(Role::Following { .. }));
+                let follows =
+                    |server: &ServerId| matches!(self.roles.get(server), Some(Role::Following { .. }));
                 servers.filter(follows).map(NodeId::Server).collect()
             }
             Target::Clients => return Ok(self.clients.values().copied().map(NodeId::Client).collect()),
@@ -198,7 +204,9 @@ impl State {
         match nodes.len() {
             0 => Err(Refusal::conflict(format!("there is no {target} now"))),
             1 => Ok(nodes),
-            count => Err(Refusal::conflict(format!("`{target}` could mean any of {count} locks: name one process"))),
+            count => Err(Refusal::conflict(format!(
+                "`{target}` could mean any of {count} locks: name one process"
+            ))),
         }
     }
 }

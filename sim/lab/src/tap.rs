@@ -7,8 +7,8 @@ use bytes::{Bytes, BytesMut};
 use zksim_faults::{Asked, Conversation, Operation};
 use zksim_history::ClientEvent;
 use zksim_wire::{
-    ConnectRequest, ConnectResponse, FrameReader, MAX_REQUEST_LEN, OpCode, Reply, Request, Response, SessionId, Xid,
-    whole_frames, write_frame,
+    ConnectRequest, ConnectResponse, FrameReader, MAX_REQUEST_LEN, OpCode, Reply, Request, Response,
+    SessionId, Xid, whole_frames, write_frame,
 };
 
 const PREFIX_LEN: usize = 4;
@@ -39,7 +39,12 @@ pub(crate) struct Tap {
 impl Tap {
     pub fn new() -> Self {
         let frames = Some(FrameReader::new(MAX_REQUEST_LEN));
-        Self { frames, conversation: Conversation::default(), pending: BTreeMap::new(), session: SessionId::NONE }
+        Self {
+            frames,
+            conversation: Conversation::default(),
+            pending: BTreeMap::new(),
+            session: SessionId::NONE,
+        }
     }
 
     /// The frames that `bytes` from the client complete.
@@ -72,7 +77,8 @@ impl Tap {
         let asked = self.conversation.request(body.clone());
         let event = match asked.as_ref().map(|asked| asked.operation) {
             Some(Operation::Connect) => {
-                self.session = ConnectRequest::decode(body).map_or(SessionId::NONE, |request| request.session);
+                self.session =
+                    ConnectRequest::decode(body).map_or(SessionId::NONE, |request| request.session);
                 None
             }
             Some(Operation::Ping) | None => None,
@@ -88,7 +94,9 @@ impl Tap {
         let (body, session) = (bytes.slice(PREFIX_LEN..), self.session);
         let asked = self.conversation.reply(&body);
         let event = match asked.as_ref().map(|asked| asked.operation) {
-            Some(Operation::Connect) => ConnectResponse::decode(body).ok().map(|answer| self.welcome(&answer)),
+            Some(Operation::Connect) => {
+                ConnectResponse::decode(body).ok().map(|answer| self.welcome(&answer))
+            }
             Some(Operation::Ping) => None,
             Some(Operation::Close) => Some(ClientEvent::Closed { session }),
             _ => Reply::decode(body, |xid| self.pending.get(&xid).copied()).ok().map(|reply| {

@@ -31,7 +31,10 @@ impl SequentialIds {
 
     /// A new id, waiting through any number of lost connections and sessions.
     pub async fn next(&self) -> Result<i64, Error> {
-        Ok(Running::start(&self.client, self.draw()).wait_for(|drawn| *drawn).await.ok_or(Error::CLOSED)??)
+        Ok(Running::start(&self.client, self.draw())
+            .wait_for(|drawn| *drawn)
+            .await
+            .ok_or(Error::CLOSED)??)
     }
 }
 
@@ -54,7 +57,9 @@ impl Snowflake {
     /// The same, using only the machine ids below `machines`.
     pub fn with_machines(client: &Client, path: &str, machines: u16) -> Result<Self, Error> {
         if !(1..=MAX_MACHINES).contains(&machines) {
-            return Err(Error::Invalid(format!("there can be 1 to {MAX_MACHINES} machine ids, not {machines}")));
+            return Err(Error::Invalid(format!(
+                "there can be 1 to {MAX_MACHINES} machine ids, not {machines}"
+            )));
         }
         let space = client.server_path(path)?;
         let reserver = Reserver::new(AttemptId(client.env().random()), &space, machines, client.config());
@@ -79,7 +84,10 @@ impl Snowflake {
                 (reserved, wall_millis)
             };
             self.reserver.update(move |reserver, context| reserver.reserve(used, wall_millis, context));
-            self.reserver.wait_for(|reserved| (*reserved != Ok(used)).then_some(())).await.ok_or(Error::CLOSED)?;
+            self.reserver
+                .wait_for(|reserved| (*reserved != Ok(used)).then_some(()))
+                .await
+                .ok_or(Error::CLOSED)?;
         }
     }
 }

@@ -29,7 +29,6 @@ pub struct Participant {
     pub session: SessionId,
 }
 
-
 impl Lock {
     pub(crate) fn new(
         client: &Client,

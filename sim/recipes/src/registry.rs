@@ -34,14 +34,18 @@ impl Registry {
         let offer = Offer::new(AttemptId(env.random()), &node, &instance, self.client.config());
         offer.plan().check_size()?;
         let offer = Running::start(&self.client, offer);
-        offer.wait_for(|status| Some(*status).filter(|status| *status != Ok(false))).await.ok_or(Error::CLOSED)??;
+        offer
+            .wait_for(|status| Some(*status).filter(|status| *status != Ok(false)))
+            .await
+            .ok_or(Error::CLOSED)??;
         Ok(Registration(offer))
     }
 
     /// Starts to keep a list of a service's providers, and waits for the first.
     pub async fn follow(&self, name: &str) -> Result<Providers, Error> {
         let service = self.client.server_path(&child(&self.base, name)?)?;
-        let directory = Running::start(&self.client, Directory::new(AttemptId(self.client.env().random()), service));
+        let directory =
+            Running::start(&self.client, Directory::new(AttemptId(self.client.env().random()), service));
         let seen = directory.wait_for(|status| status.clone().transpose()).await.ok_or(Error::CLOSED)??;
         Ok(Providers { directory, seen })
     }
@@ -62,7 +66,9 @@ impl Registry {
 
 fn child(parent: &str, name: &str) -> Result<Path, Error> {
     if name.is_empty() || name.contains('/') {
-        return Err(Error::Invalid(format!("a service's name or id must be one non-empty part of a path, not {name:?}")));
+        return Err(Error::Invalid(format!(
+            "a service's name or id must be one non-empty part of a path, not {name:?}"
+        )));
     }
     Ok(path::join(parent, name))
 }
@@ -105,7 +111,9 @@ impl Providers {
 
     /// Waits for a list other than the first, or than the last that this returned.
     pub async fn changed(&mut self) -> Result<Arc<[Instance]>, Error> {
-        let changed = self.directory.wait_for(|status| status.clone().transpose().filter(|now| now.as_ref() != Ok(&self.seen)));
+        let changed = self
+            .directory
+            .wait_for(|status| status.clone().transpose().filter(|now| now.as_ref() != Ok(&self.seen)));
         self.seen = changed.await.ok_or(Error::CLOSED)??;
         Ok(self.seen.clone())
     }

@@ -42,7 +42,12 @@ impl LockReport {
 
     /// Reports the node that stands in line for it, by its path on the server. `fifo` goes by its czxid.
     pub fn queued(&self, session: SessionId, node: &str, czxid: Zxid) {
-        self.env.observe(RecipeEvent::Queued { attempt: self.attempt, session, node: node.into(), token: czxid });
+        self.env.observe(RecipeEvent::Queued {
+            attempt: self.attempt,
+            session,
+            node: node.into(),
+            token: czxid,
+        });
     }
 
     /// Reports that the code now takes the lock to be its own, until it says otherwise.

@@ -17,7 +17,8 @@ fn data() -> impl Strategy<Value = Data> {
 }
 
 fn acl() -> impl Strategy<Value = AclList> {
-    let entry = (any::<i32>(), text(), text()).prop_map(|(bits, scheme, id)| Acl::new(Permissions(bits), &scheme, &id));
+    let entry = (any::<i32>(), text(), text())
+        .prop_map(|(bits, scheme, id)| Acl::new(Permissions(bits), &scheme, &id));
     vec(entry, 0..3).prop_map(AclList::from)
 }
 
@@ -44,7 +45,8 @@ fn children() -> impl Strategy<Value = Children> {
 fn parts() -> impl Strategy<Value = Vec<Request>> {
     (text(), data(), acl(), any::<(i32, i64, bool)>()).prop_map(|(path, data, acl, (version, ttl, watch))| {
         let forms = [CreateForm::Plain, CreateForm::WithStat, CreateForm::Container, CreateForm::Ttl(ttl)];
-        let create = |form| Create { form, path: path.clone(), data: data.clone(), acl: acl.clone(), flags: version };
+        let create =
+            |form| Create { form, path: path.clone(), data: data.clone(), acl: acl.clone(), flags: version };
         let mut parts = Vec::from(forms.map(create).map(Request::Create));
         parts.extend([
             Request::Delete { path: path.clone(), version },
@@ -111,7 +113,10 @@ fn responses() -> impl Strategy<Value = Vec<(OpCode, Response)>> {
                 (OpCode::CreateTtl, Response::Created { path: path.clone(), stat: Some(stat) }),
                 (OpCode::Exists, Response::Stat(stat)),
                 (OpCode::GetData, Response::Data { data: data.clone(), stat }),
-                (OpCode::WhoAmI, Response::Identities(acl.iter().map(|entry| entry.identity.clone()).collect())),
+                (
+                    OpCode::WhoAmI,
+                    Response::Identities(acl.iter().map(|entry| entry.identity.clone()).collect()),
+                ),
                 (OpCode::GetAcl, Response::Acl { acl, stat }),
                 (OpCode::GetChildren, Response::Children { children: children.clone(), stat: None }),
                 (OpCode::GetChildren2, Response::Children { children, stat: Some(stat) }),
@@ -218,7 +223,10 @@ fn a_length_outside_the_limit_is_refused_before_its_body_arrives() {
 #[test]
 fn a_request_has_the_layout_that_zookeeper_reads() {
     let request = Request::SetData { path: "/a".into(), data: None, version: 3 };
-    assert_eq!(body(|out| request.encode(7, out)), b"\0\0\0\x07\0\0\0\x05\0\0\0\x02/a\xff\xff\xff\xff\0\0\0\x03"[..]);
+    assert_eq!(
+        body(|out| request.encode(7, out)),
+        b"\0\0\0\x07\0\0\0\x05\0\0\0\x02/a\xff\xff\xff\xff\0\0\0\x03"[..]
+    );
 }
 
 #[test]

@@ -101,7 +101,8 @@ impl Load {
         let mut connection = Connection::open(server).await?;
         let path = format!("/load-{}", connection.session.session);
         let data = Some(vec![b'x'; self.bytes as usize].into());
-        let create = |path: &str, mode| Request::Create(Create::new(path.into(), data.clone(), Acl::open(), mode));
+        let create =
+            |path: &str, mode| Request::Create(Create::new(path.into(), data.clone(), Acl::open(), mode));
         connection.call(create(&path, CreateMode::Persistent)).await?.result?;
         let request = match self.operation {
             Operation::Get => Request::GetData { path: path.into(), watch: false },
@@ -133,7 +134,10 @@ async fn drive(
             let (_length, answered, _zxid, error) =
                 (frame.try_get_i32()?, frame.try_get_i32()?, frame.try_get_i64()?, frame.try_get_i32()?);
             let (asked, sent) = unanswered.pop_front().context("a reply came that nobody asked for")?;
-            ensure!((answered, error) == (asked, 0), "request #{asked} got reply #{answered} with error {error}");
+            ensure!(
+                (answered, error) == (asked, 0),
+                "request #{asked} got reply #{answered} with error {error}"
+            );
             latencies.record((now - sent).as_nanos() as u64)?;
         }
         incoming.advance(used);
@@ -153,7 +157,7 @@ async fn drive(
         incoming.reserve(64 << 10);
         tokio::select! {
             biased;
-            written = writer.write_buf(&mut outgoing), if !outgoing.is_empty() => _ = written?,
+            written = writer.write_buf(&mut outgoing), if !outgoing.is_empty() => drop(written?),
             read = timeout(PATIENCE, reader.read_buf(&mut incoming)) => {
                 ensure!(read.context("the server is silent")?? > 0, "the server hung up");
             }

@@ -10,7 +10,11 @@ use crate::peers::{Program, SHORT_LIVED_JVM};
 async fn in_lab(command: &Command, code: i32) -> Result<Program> {
     let (command, page) = (command.as_std(), tempfile::NamedTempFile::new()?);
     let mut lab = Command::new(std::env::current_exe()?);
-    lab.args(["lab", "--timeline"]).arg(page.path()).arg("--").arg(command.get_program()).args(command.get_args());
+    lab.args(["lab", "--timeline"])
+        .arg(page.path())
+        .arg("--")
+        .arg(command.get_program())
+        .args(command.get_args());
     if let Some(folder) = command.get_current_dir() {
         lab.current_dir(folder);
     }
@@ -53,6 +57,8 @@ pub(super) async fn kazoo(setting: &Setting) -> Result<()> {
         let millis = lab.expect("milliseconds from expiry to handover:").await?;
         slowest = slowest.max(millis.parse().with_context(|| format!("{millis:?} is no number"))?);
     }
-    println!("  runs: {rounds}; the slowest handover after an expiry took {slowest:.0} ms, with a 40 s session");
+    println!(
+        "  runs: {rounds}; the slowest handover after an expiry took {slowest:.0} ms, with a 40 s session"
+    );
     Ok(())
 }

@@ -41,7 +41,8 @@ async fn acquire(mutex: &Mutex) -> Result<Guard> {
 }
 
 async fn until_queued(mutex: &Mutex, length: usize) -> Result<()> {
-    eventually("the queue to grow", async || Ok((mutex.participants().await?.len() == length).then_some(()))).await
+    eventually("the queue to grow", async || Ok((mutex.participants().await?.len() == length).then_some(())))
+        .await
 }
 
 pub(super) async fn on_apache(setting: &Setting) -> Result<()> {
@@ -64,7 +65,8 @@ pub(super) async fn on_apache(setting: &Setting) -> Result<()> {
         let crashes = setting.rounds(2, 20);
         let crash = super::crash_leader_amid(ensemble, crashes, &grants, GRANTS_PER_ROUND);
         let crash = async { crash.await.map(|()| is_over.set(true)) };
-        let ((_client, mutex), ..) = tokio::try_join!(contend(1), contend(2), contend(3), contend(4), contend(5), crash)?;
+        let ((_client, mutex), ..) =
+            tokio::try_join!(contend(1), contend(2), contend(3), contend(4), contend(5), crash)?;
         until_queued(&mutex, 0).await.context("a node was left in the queue")?;
 
         let judged = Property::OF_GRANTS.iter().copied().collect();
@@ -75,7 +77,10 @@ pub(super) async fn on_apache(setting: &Setting) -> Result<()> {
         for probe in [Probe::ContendedGrant, Probe::ServedInTurn, Probe::TokenAcrossEpochs] {
             ensure!(judgement.probes.contains(&probe), "the run never reached {probe}");
         }
-        Ok(format!("mutual-exclusion, fencing and fifo held over {} grants and {crashes} leader kills", grants.get()))
+        Ok(format!(
+            "mutual-exclusion, fencing and fifo held over {} grants and {crashes} leader kills",
+            grants.get()
+        ))
     };
     setting.on(Layout::new(Server::Apache, 3), check).await
 }
@@ -115,7 +120,9 @@ pub(super) async fn beside_curator(setting: &Setting) -> Result<()> {
             curator.ask("release fourth", "released fourth").await?;
             until_queued(&onlooker, 0).await?;
         }
-        Ok(format!("ours, Curator's, ours and Curator's held one at a time and in that order, {rounds} times"))
+        Ok(format!(
+            "ours, Curator's, ours and Curator's held one at a time and in that order, {rounds} times"
+        ))
     };
     setting.on(Layout::new(Server::Apache, 1), &check).await?;
     setting.on(Layout::new(Server::Zksim, 3), &check).await

@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::choice::Overrides;
@@ -50,6 +51,12 @@ pub struct Arguments {
     /// Print every event
     #[arg(long, conflicts_with = "sweep")]
     pub trace: bool,
+    /// Write the run as a page to this file
+    #[arg(long, value_name = "FILE", conflicts_with = "sweep")]
+    pub timeline: Option<PathBuf>,
+    /// Write the timelines of failures in this folder
+    #[arg(long, value_name = "DIR", default_value = "zksim-out")]
+    pub out: PathBuf,
     /// Print one JSON document; anything else goes to standard error
     #[arg(long)]
     pub json: bool,
@@ -62,12 +69,19 @@ fn parse_seed(text: &str) -> Result<u64, String> {
 fn parse_seeds(text: &str) -> Result<Range<u64>, String> {
     let (first, end) = text.split_once("..").ok_or("write a range such as 0..1000")?;
     let seeds = parse_seed(first)?..parse_seed(end)?;
-    if seeds.is_empty() { Err("the range is empty: its end must be above its start".to_owned()) } else { Ok(seeds) }
+    if seeds.is_empty() {
+        Err("the range is empty: its end must be above its start".to_owned())
+    } else {
+        Ok(seeds)
+    }
 }
 
 fn parse_shard(text: &str) -> Result<(u64, u64), &'static str> {
-    let numbers = text.split_once('/').and_then(|(part, parts)| Some((part.parse().ok()?, parts.parse().ok()?)));
-    numbers.filter(|(part, parts)| (1..=*parts).contains(part)).ok_or("write I/N, with I from 1 to N, such as 2/8")
+    let numbers =
+        text.split_once('/').and_then(|(part, parts)| Some((part.parse().ok()?, parts.parse().ok()?)));
+    numbers
+        .filter(|(part, parts)| (1..=*parts).contains(part))
+        .ok_or("write I/N, with I from 1 to N, such as 2/8")
 }
 
 fn parse_jobs(text: &str) -> Result<NonZero<usize>, String> {

@@ -59,19 +59,29 @@ fn latency(percentiles: Option<Percentiles>) -> Option<String> {
     Some(format!("p50 {p50_ms:.1} ms, p99 {p99_ms:.1} ms, longest {max_ms:.1} ms"))
 }
 
-fn verdicts(out: &mut Formatter<'_>, properties: &BTreeMap<String, Verdict>, excused_guards: u64) -> fmt::Result {
+fn verdicts(
+    out: &mut Formatter<'_>,
+    properties: &BTreeMap<String, Verdict>,
+    excused_guards: u64,
+) -> fmt::Result {
     for status in [Status::Held, Status::NotPromised, Status::Broken] {
-        let named = properties.iter().filter(|(_, verdict)| verdict.status == status).map(|(name, verdict)| {
-            match (verdict.broken, verdict.unpromised) {
-                (0, 0) => name.clone(),
-                (0, times) if status == Status::Held => format!("{name} (not where unpromised: {})", count(times, "time")),
-                (0, times) => format!("{name} (failed {})", count(times, "time")),
-                (times, _) => format!("{name} ({})", count(times, "time")),
-            }
-        });
+        let named =
+            properties.iter().filter(|(_, verdict)| verdict.status == status).map(|(name, verdict)| {
+                match (verdict.broken, verdict.unpromised) {
+                    (0, 0) => name.clone(),
+                    (0, times) if status == Status::Held => {
+                        format!("{name} (not where unpromised: {})", count(times, "time"))
+                    }
+                    (0, times) => format!("{name} (failed {})", count(times, "time")),
+                    (times, _) => format!("{name} ({})", count(times, "time")),
+                }
+            });
         row(out, &status.to_string(), named)?;
     }
-    let excused = format!("{} that overlapped after a forced expiry or a delete by another", count(excused_guards, "guard"));
+    let excused = format!(
+        "{} that overlapped after a forced expiry or a delete by another",
+        count(excused_guards, "guard")
+    );
     row(out, "excused", (excused_guards > 0).then_some(excused))
 }
 
@@ -90,25 +100,45 @@ impl Display for RunText<'_> {
             (true, false) => "INCOMPLETE: none of its faults struck",
         };
         writeln!(out, "{}, seed {}: {verdict}", run.scenario, run.seed)?;
-        row(out, "run", [
-            count(run.servers.into(), "server"),
-            count(run.clients.into(), "client"),
-            format!("{} costs", run.profile),
-            format!("{:.1} simulated seconds", run.simulated_seconds),
-            count(run.events, "event"),
-        ])?;
-        row(out, "faults", (run.faults_planned > 0).then(|| format!("{} of {} struck", run.faults_fired, run.faults_planned)))?;
+        row(
+            out,
+            "run",
+            [
+                count(run.servers.into(), "server"),
+                count(run.clients.into(), "client"),
+                format!("{} costs", run.profile),
+                format!("{:.1} simulated seconds", run.simulated_seconds),
+                count(run.events, "event"),
+            ],
+        )?;
+        row(
+            out,
+            "faults",
+            (run.faults_planned > 0)
+                .then(|| format!("{} of {} struck", run.faults_fired, run.faults_planned)),
+        )?;
         for fault in run.faults.iter().take(FAULTS_SHOWN) {
             row(out, "", [format_args!("{:>10} {}", fault.time, fault.description)])?;
         }
-        row(out, "", (run.faults.len() > FAULTS_SHOWN).then(|| format!("and {} more", run.faults.len() - FAULTS_SHOWN)))?;
-        row(out, "servers", [
-            count(measures.elections, "election"),
-            format!("{:.2} s without a leader", measures.leaderless_seconds),
-            count(measures.expiries, "session expiry"),
-        ])?;
-        let lost = (measures.lost_guards > 0).then(|| format!("{} lost", count(measures.lost_guards, "guard")));
-        let work = [Some(count(measures.grants, "grant")), lost, Some(count(measures.operations, "operation"))];
+        row(
+            out,
+            "",
+            (run.faults.len() > FAULTS_SHOWN)
+                .then(|| format!("and {} more", run.faults.len() - FAULTS_SHOWN)),
+        )?;
+        row(
+            out,
+            "servers",
+            [
+                count(measures.elections, "election"),
+                format!("{:.2} s without a leader", measures.leaderless_seconds),
+                count(measures.expiries, "session expiry"),
+            ],
+        )?;
+        let lost =
+            (measures.lost_guards > 0).then(|| format!("{} lost", count(measures.lost_guards, "guard")));
+        let work =
+            [Some(count(measures.grants, "grant")), lost, Some(count(measures.operations, "operation"))];
         row(out, "clients", work.into_iter().flatten())?;
         let handed_on = measures.releases + measures.lost_guards;
         let wake_ups = (handed_on > 0).then(|| {
@@ -127,28 +157,40 @@ impl Display for RunText<'_> {
 
 impl Display for SweepText<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let SweepResult { runs, summary } = self.result;
+        let summary = &self.result.summary;
         writeln!(out, "{}: {}", self.title, closing_line(summary))?;
-        row(out, "runs", [
-            format!("{:.0} a second", summary.runs as f64 / summary.wall_seconds),
-            format!("{:.1} simulated hours", summary.simulated_seconds / 3600.0),
-            count(summary.events, "event"),
-            format!("{} run twice", HumanCount(summary.run_twice)),
-        ])?;
-        row(out, "faults", summary.faults_fired.iter().map(|(kind, times)| format!("{} {kind}", HumanCount(*times))))?;
-        row(out, "happened", [
-            count(summary.elections, "election"),
-            count(summary.expiries, "session expiry"),
-            count(summary.grants, "grant"),
-            format!("at most {} woken at once", summary.most_woken_at_once),
-        ])?;
+        row(
+            out,
+            "runs",
+            [
+                format!("{:.0} a second", summary.runs as f64 / summary.wall_seconds),
+                format!("{:.1} simulated hours", summary.simulated_seconds / 3600.0),
+                count(summary.events, "event"),
+                format!("{} run twice", HumanCount(summary.run_twice)),
+            ],
+        )?;
+        row(
+            out,
+            "faults",
+            summary.faults_fired.iter().map(|(kind, times)| format!("{} {kind}", HumanCount(*times))),
+        )?;
+        row(
+            out,
+            "happened",
+            [
+                count(summary.elections, "election"),
+                count(summary.expiries, "session expiry"),
+                count(summary.grants, "grant"),
+                format!("at most {} woken at once", summary.most_woken_at_once),
+            ],
+        )?;
         verdicts(out, &summary.properties, summary.excused_guards)?;
         let hit = summary.probes.iter().map(|(probe, runs)| format!("{probe} ({})", HumanCount(*runs)));
         row(out, &format!("probes {}/{}", summary.probes.len(), Probe::ALL.len()), hit)?;
         row(out, "never hit", summary.probes_missed())?;
         row(out, "trace hash", [format_args!("{:016x}", summary.trace_hash)])?;
         for (name, cause) in &summary.causes {
-            let example = runs.iter().find(|run| run.seed == cause.seeds[0]);
+            let example = self.result.example_of(cause);
             let description = example.map_or_else(|| name.clone(), |run| run.violations[0].to_string());
             writeln!(out)?;
             row(out, &count(cause.runs, "failure"), [description])?;

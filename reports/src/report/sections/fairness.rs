@@ -20,7 +20,8 @@ pub fn content(points: Points<'_>) -> Content {
             said(point, AcquireP50)?,
         ))
     };
-    let finding = points.iter().map(sentence).collect::<Option<Vec<_>>>().map(|sentences| sentences.join(" "));
+    let finding =
+        points.iter().map(sentence).collect::<Option<Vec<_>>>().map(|sentences| sentences.join(" "));
     Content { finding, charts: points.iter().copied().enumerate().map(order).collect(), table: None }
 }
 

@@ -3,7 +3,9 @@
 use zksim_history::Time;
 
 use super::{Content, Points, all_seeds, first_seed, said};
-use crate::Metric::{self, AcquireP50, Blocked, Leaderless, LongestStall, LongestWait, RequestP50, RequestP99};
+use crate::Metric::{
+    self, AcquireP50, Blocked, Leaderless, LongestStall, LongestWait, RequestP50, RequestP99,
+};
 use crate::chart::{Chart, Scale, Series, Style};
 use crate::faults::Band;
 use crate::{Point, Table, number};
@@ -21,11 +23,18 @@ fn seconds(time: Time) -> f64 {
 }
 
 pub fn over_time(point: &Point) -> Content {
-    let waits = point.grants.iter().map(|grant| (seconds(grant.granted), (grant.granted - grant.asked).as_micros() as f64 / 1e3));
+    let waits = point
+        .grants
+        .iter()
+        .map(|grant| (seconds(grant.granted), (grant.granted - grant.asked).as_micros() as f64 / 1e3));
     let mut table = Table::new(["Fault", "From (s)", "For (s)"]);
     let mut bands = Vec::new();
     for (place, Band { start, end, kind, description }) in (1..).zip(&point.faults) {
-        table.push([format!("{place}. {description}"), number(seconds(*start)), number((*end - *start).as_secs_f64())]);
+        table.push([
+            format!("{place}. {description}"),
+            number(seconds(*start)),
+            number((*end - *start).as_secs_f64()),
+        ]);
         bands.push((format!("{place}. {kind}"), seconds(*start), seconds(*end)));
     }
     let chart = Chart {
@@ -52,43 +61,67 @@ fn of_grants(point: &Point) -> Option<String> {
 }
 
 fn of_requests(point: &Point) -> Option<String> {
-    let tail = said(point, RequestP99).map(|p99| format!(", and the 99th percentile {p99} ms")).unwrap_or_default();
-    Some(format!("Under {} fault(s), the median request takes {} ms{tail}.", point.faults.len(), said(point, RequestP50)?))
+    let tail =
+        said(point, RequestP99).map(|p99| format!(", and the 99th percentile {p99} ms")).unwrap_or_default();
+    Some(format!(
+        "Under {} fault(s), the median request takes {} ms{tail}.",
+        point.faults.len(),
+        said(point, RequestP50)?
+    ))
 }
 
 pub fn failover(points: Points<'_>) -> Content {
     let chart = |(look, (metric, title)): (usize, (Metric, &str))| {
-        let marks = (0..).zip(points).filter_map(|(place, point)| Some((f64::from(place), point.spread(metric)?)));
+        let marks =
+            (0..).zip(points).filter_map(|(place, point)| Some((f64::from(place), point.spread(metric)?)));
         Chart {
             name: format!("failover-{}", metric.key().replace('_', "-")),
             title: title.to_owned(),
-            x: ("What strikes the leader".to_owned(), Scale::Names(points.iter().map(|it| it.case.variant.clone()).collect())),
+            x: (
+                "What strikes the leader".to_owned(),
+                Scale::Names(points.iter().map(|it| it.case.variant.clone()).collect()),
+            ),
             y: (metric.to_string(), Scale::Linear),
-            series: vec![Series { name: "median and range".to_owned(), style: Style::Marks(look), points: marks.collect() }],
+            series: vec![Series {
+                name: "median and range".to_owned(),
+                style: Style::Marks(look),
+                points: marks.collect(),
+            }],
             bands: Vec::new(),
             seeds: all_seeds(points[0]),
         }
     };
     let charts = [(Leaderless, "Time without a leader"), (LongestStall, "Time without a grant")];
-    Content { finding: of_failover(points), charts: charts.into_iter().enumerate().map(chart).collect(), table: None }
+    Content {
+        finding: of_failover(points),
+        charts: charts.into_iter().enumerate().map(chart).collect(),
+        table: None,
+    }
 }
 
 fn of_failover(points: Points<'_>) -> Option<String> {
-    let stalls: Vec<_> = points.iter().filter_map(|point| Some((point.median(LongestStall)?, *point))).collect();
+    let stalls: Vec<_> =
+        points.iter().filter_map(|point| Some((point.median(LongestStall)?, *point))).collect();
     let order = |left: &&(f64, _), right: &&(f64, _)| left.0.total_cmp(&right.0);
     let describe = |(stall, point): &(f64, &Point)| {
         let (fault, leaderless) = (&point.case.variant, said(point, Leaderless)?);
-        Some(format!("a {fault}, at {} s without a grant and {leaderless} s without a leader", number(*stall)))
+        Some(format!(
+            "a {fault}, at {} s without a grant and {leaderless} s without a leader",
+            number(*stall)
+        ))
     };
     let (mildest, worst) = (describe(stalls.iter().min_by(order)?)?, describe(stalls.iter().max_by(order)?)?);
     Some(format!("The mildest way to lose the leader is {mildest}. The worst is {worst}."))
 }
 
 pub fn dead_holder(points: Points<'_>) -> Content {
-    let blocked = points.iter().filter_map(|point| Some((point.case.session_timeout_seconds, point.spread(Blocked)?)));
+    let blocked =
+        points.iter().filter_map(|point| Some((point.case.session_timeout_seconds, point.spread(Blocked)?)));
     let blocked: Vec<_> = blocked.collect();
     let longest = blocked.iter().fold(0.0, |longest, (timeout, _)| timeout.max(longest));
-    let describe = |(timeout, spread): &(f64, crate::Spread)| format!("{spread} s with a session timeout of {} s", number(*timeout));
+    let describe = |(timeout, spread): &(f64, crate::Spread)| {
+        format!("{spread} s with a session timeout of {} s", number(*timeout))
+    };
     let finding = blocked.first().zip(blocked.last()).map(|(first, last)| {
         format!("A dead holder blocks the lock for {}, and for {}.", describe(first), describe(last))
     });

@@ -17,13 +17,15 @@ pub fn content(points: Points<'_>) -> Content {
         (Queueing, "Waiting for a server"),
         (AcquireP50, "Median time to acquire"),
     ];
-    let charts = charts.map(|(metric, title)| by_clients(points, metric, title, |case| format!("{} lock", case.variant)));
+    let charts = charts
+        .map(|(metric, title)| by_clients(points, metric, title, |case| format!("{} lock", case.variant)));
     Content { finding: finding(points), charts: charts.into(), table: None }
 }
 
 fn finding(points: Points<'_>) -> Option<String> {
     let of_lock = |lock: &'static str| points.iter().filter(move |point| point.case.variant == lock);
-    let (fewest, fair, naive) = (of_lock("fair").next()?, of_lock("fair").next_back()?, of_lock("naive").next_back()?);
+    let (fewest, fair, naive) =
+        (of_lock("fair").next()?, of_lock("fair").next_back()?, of_lock("naive").next_back()?);
     let mut finding = format!(
         "With {} clients, a release of the naive lock wakes {} and a release of the fair lock wakes {}. The naive \
          lock makes {} grants a second at {} requests each, and the fair lock {} at {}.",

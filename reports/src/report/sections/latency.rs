@@ -47,8 +47,11 @@ fn distribution(points: Points<'_>, what: &str, curve: fn(&Point) -> &[(f64, f64
 fn finding(points: Points<'_>, middle: Points<'_>) -> Option<String> {
     let usual = middle[middle.len() / 2];
     let with_usual_servers = points.iter().filter(|point| point.case.servers == usual.case.servers);
-    let by_size = with_usual_servers.map(|point| Some(format!("{} ms with {}", said(point, AcquireP50)?, clients(point))));
-    let by_servers = middle.iter().map(|point| Some(format!("{} ms on {}", said(point, HandoverP50)?, servers(&point.case))));
+    let by_size = with_usual_servers
+        .map(|point| Some(format!("{} ms with {}", said(point, AcquireP50)?, clients(point))));
+    let by_servers = middle
+        .iter()
+        .map(|point| Some(format!("{} ms on {}", said(point, HandoverP50)?, servers(&point.case))));
     Some(format!(
         "On {}, the median acquire takes {} clients. With {} clients, the median hand-over takes {}.",
         servers(&usual.case),

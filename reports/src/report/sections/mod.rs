@@ -58,8 +58,13 @@ fn figures(points: Points<'_>) -> Table {
     let settings = variant.into_iter().chain(["Clients", "Servers"]).map(String::from);
     let mut table = Table::new(settings.chain(study.metrics().iter().map(Metric::to_string)));
     for point @ Point { case, .. } in points {
-        let settings = variant.map(|_| case.variant.clone()).into_iter().chain([clients(point), case.servers.to_string()]);
-        let figure = |metric: &Metric| point.spread(*metric).map_or_else(|| "–".to_owned(), |spread| spread.to_string());
+        let settings = variant
+            .map(|_| case.variant.clone())
+            .into_iter()
+            .chain([clients(point), case.servers.to_string()]);
+        let figure = |metric: &Metric| {
+            point.spread(*metric).map_or_else(|| "–".to_owned(), |spread| spread.to_string())
+        };
         table.push(settings.chain(study.metrics().iter().map(figure)));
     }
     table
@@ -101,7 +106,8 @@ fn grouped<'a>(points: Points<'a>, name: impl Fn(&Case) -> String) -> Vec<(Strin
 /// One figure against the number of clients, with a line for each `name`.
 fn by_clients(points: Points<'_>, metric: Metric, title: &str, name: impl Fn(&Case) -> String) -> Chart {
     let series = grouped(points, name).into_iter().enumerate().map(|(look, (name, group))| {
-        let points = group.iter().filter_map(|point| Some((point.case.clients.into(), point.spread(metric)?)));
+        let points =
+            group.iter().filter_map(|point| Some((point.case.clients.into(), point.spread(metric)?)));
         Series { name, style: Style::Trend(look), points: points.collect() }
     });
     Chart {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use zksim_client::{
-    ANY_VERSION, Acl, AddWatchMode, Client, Config, ConnectionState, CreateMode, Error, ErrorCode, Permissions,
-    WatchEventKind,
+    ANY_VERSION, Acl, AddWatchMode, Client, Config, ConnectionState, CreateMode, Error, ErrorCode,
+    Permissions, WatchEventKind,
 };
 use zksim_host::Env;
 use zksim_server::{Server, ServerConfig};
@@ -20,7 +20,11 @@ struct Rig {
 
 impl Rig {
     async fn on(address: &str, folder: TempDir) -> Self {
-        let config = ServerConfig { client_address: address.into(), data_dir: folder.path().into(), ..ServerConfig::default() };
+        let config = ServerConfig {
+            client_address: address.into(),
+            data_dir: folder.path().into(),
+            ..ServerConfig::default()
+        };
         let server = Server::start(Env::tokio(), config).await.unwrap();
         Self { address: server.client_address().to_string(), server, folder }
     }
@@ -76,8 +80,11 @@ async fn a_transaction_happens_whole_or_names_the_part_that_failed() {
     assert_eq!(start().check("/a", 0).delete("/a", 1).commit().await, Err(failure));
     assert_eq!(client.exists("/a").await, Ok(None));
     start().commit().await.unwrap();
-    let reads = client.multi_read(["/a", "/b"].map(|path| crate::script::get(path, false)).into()).await.unwrap();
-    assert!(matches!(&reads[..], [OpResult::Data { data: Some(data), .. }, OpResult::Failed(ErrorCode::NoNode)] if data == "2"));
+    let reads =
+        client.multi_read(["/a", "/b"].map(|path| crate::script::get(path, false)).into()).await.unwrap();
+    assert!(
+        matches!(&reads[..], [OpResult::Data { data: Some(data), .. }, OpResult::Failed(ErrorCode::NoNode)] if data == "2")
+    );
 }
 
 #[tokio::test]
@@ -130,7 +137,8 @@ async fn a_restart_keeps_the_session_and_warns_persistent_watchers_of_the_gap() 
 async fn an_expiry_wakes_watchers_and_a_new_session_follows() {
     let rig = Rig::new().await;
     let client = rig.client("").await;
-    let (session, (_, _, mut watcher)) = (client.session_id().unwrap(), client.watch_data("/").await.unwrap());
+    let (session, (_, _, mut watcher)) =
+        (client.session_id().unwrap(), client.watch_data("/").await.unwrap());
     rig.server.handle().expire_session(session).await.unwrap();
     assert_eq!(watcher.next().await, Err(Error::SessionLost));
     client.sync("/").await.unwrap();
@@ -144,7 +152,10 @@ async fn closing_or_dropping_the_client_frees_its_nodes_at_once() {
     closed.create("/closed", "", CreateMode::Ephemeral).await.unwrap();
     closed.close().await;
     assert_eq!(observer.exists("/closed").await, Ok(None));
-    assert_eq!((closed.state(), closed.delete("/a", ANY_VERSION).await), (ConnectionState::Closed, Err(Error::Closed)));
+    assert_eq!(
+        (closed.state(), closed.delete("/a", ANY_VERSION).await),
+        (ConnectionState::Closed, Err(Error::Closed))
+    );
     dropped.create("/dropped", "", CreateMode::Ephemeral).await.unwrap();
     let (_, _, mut watcher) = observer.watch_data("/dropped").await.unwrap();
     drop(dropped);
@@ -164,7 +175,8 @@ async fn bad_calls_are_refused_without_costing_the_connection() {
 #[tokio::test]
 async fn a_bad_configuration_is_refused_with_its_cause() {
     let no_timeout = Config::new("127.0.0.1").with_session_timeout(Duration::ZERO);
-    let bad_strings = [("", "\"\""), ("127.0.0.1:http", "127.0.0.1:http"), ("::1", "[ipv6]"), ("127.0.0.1/app/", "/app/")];
+    let bad_strings =
+        [("", "\"\""), ("127.0.0.1:http", "127.0.0.1:http"), ("::1", "[ipv6]"), ("127.0.0.1/app/", "/app/")];
     let configs = bad_strings.map(|(text, cause)| (Config::new(text), cause));
     for (config, cause) in configs.into_iter().chain([(no_timeout, "session_timeout")]) {
         let error = Client::new(&Env::tokio(), config).unwrap_err().to_string();

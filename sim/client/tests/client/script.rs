@@ -5,8 +5,8 @@ use std::time::Duration;
 use zksim_client::machine::{Context, Effect, Input, Output, Recipe, RecipeId, Router, SessionConfig};
 use zksim_history::Time;
 use zksim_wire::{
-    ConnectRequest, ConnectResponse, ErrorCode, OpResult, Password, Reply, Request, Response, SessionId, Stat,
-    WatchEvent, WatchEventKind, Zxid, xid,
+    ConnectRequest, ConnectResponse, ErrorCode, OpResult, Password, Reply, Request, Response, SessionId,
+    Stat, WatchEvent, WatchEventKind, Zxid, xid,
 };
 
 pub const TIMEOUT: Duration = Duration::from_secs(12);
@@ -87,13 +87,15 @@ impl Script {
     }
 
     pub fn sent(&mut self) -> Vec<Request> {
-        let request = |effect| if let Effect::Send(request) = effect { request } else { panic!("{effect:?}") };
+        let request =
+            |effect| if let Effect::Send(request) = effect { request } else { panic!("{effect:?}") };
         self.effects().into_iter().map(request).collect()
     }
 
     pub fn with<T>(&mut self, id: u64, act: impl FnOnce(&mut Listener, &mut Context<'_>) -> T) -> T {
         let mut result = None;
-        self.router.update(RecipeId(id), self.now, &mut self.output, |it, context| result = Some(act(it, context)));
+        self.router
+            .update(RecipeId(id), self.now, &mut self.output, |it, context| result = Some(act(it, context)));
         result.unwrap()
     }
 
@@ -131,7 +133,11 @@ impl Script {
             Request::Multi(_) => (1, Response::Multi(vec![OpResult::Checked])),
             _ => (1, Response::Stat(Stat::default())),
         };
-        self.router.handle_reply(Reply { xid, zxid: self.zxid, result: Ok(response) }, self.now, &mut self.output);
+        self.router.handle_reply(
+            Reply { xid, zxid: self.zxid, result: Ok(response) },
+            self.now,
+            &mut self.output,
+        );
     }
 
     pub fn notify(&mut self, kind: WatchEventKind, path: &str) -> Input {

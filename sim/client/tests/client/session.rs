@@ -23,7 +23,10 @@ fn unanswered_requests_fail_and_are_not_sent_again() {
     script.send(0, write());
     script.disconnect();
     script.greet(SESSION);
-    assert_eq!(script.heard(0), [Input::Suspended, Input::Reply(Err(ErrorCode::ConnectionLoss)), Input::Connected]);
+    assert_eq!(
+        script.heard(0),
+        [Input::Suspended, Input::Reply(Err(ErrorCode::ConnectionLoss)), Input::Connected]
+    );
     assert_eq!(script.sent(), []);
 }
 
@@ -41,7 +44,8 @@ fn pipelined_replies_reach_their_own_recipes() {
 #[test]
 fn servers_are_tried_in_turn_with_pauses_that_double_up_to_the_limit() {
     let (first_delay, max_delay) = (Duration::from_millis(10), Duration::from_millis(30));
-    let mut script = Script::dialing(SessionConfig { first_delay, max_delay, ..SessionConfig::new(2, TIMEOUT) });
+    let mut script =
+        Script::dialing(SessionConfig { first_delay, max_delay, ..SessionConfig::new(2, TIMEOUT) });
     let mut attempts = Vec::new();
     for _ in 0..8 {
         let [Effect::Connect { server }] = script.effects()[..] else { panic!("no attempt") };
@@ -80,7 +84,9 @@ fn an_expired_session_is_replaced_by_a_new_one() {
 
 #[test]
 fn a_reply_about_the_session_acts_on_the_session() {
-    for (error, news) in [(ErrorCode::SessionExpired, Input::SessionLost), (ErrorCode::SessionMoved, Input::Suspended)] {
+    for (error, news) in
+        [(ErrorCode::SessionExpired, Input::SessionLost), (ErrorCode::SessionMoved, Input::Suspended)]
+    {
         let mut script = Script::connected();
         script.send(0, write());
         script.reply(Err(error));

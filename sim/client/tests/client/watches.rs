@@ -2,7 +2,9 @@
 
 use zksim_client::machine::Input;
 use zksim_wire::WatchEventKind::{ChildrenChanged, Created, DataChanged, Deleted};
-use zksim_wire::{AddWatchMode, ErrorCode, MAX_REQUEST_LEN, Request, SessionId, SetWatches, WatcherType, Zxid};
+use zksim_wire::{
+    AddWatchMode, ErrorCode, MAX_REQUEST_LEN, Request, SessionId, SetWatches, WatcherType, Zxid,
+};
 
 use crate::script::*;
 
@@ -50,7 +52,8 @@ fn credentials_and_watches_go_ahead_of_every_other_request() {
     script.disconnect();
     script.greet(SESSION);
     let (data, exist) = (vec!["/data".into()], vec!["/missing".into()]);
-    let restore = Request::SetWatches(Box::new(SetWatches { since: Zxid(1), data, exist, ..SetWatches::default() }));
+    let restore =
+        Request::SetWatches(Box::new(SetWatches { since: Zxid(1), data, exist, ..SetWatches::default() }));
     assert_eq!(script.sent(), [auth, restore, get("/data", false)]);
 }
 
@@ -84,7 +87,9 @@ fn the_server_keeps_a_watch_until_its_last_watcher_goes() {
 
 #[test]
 fn a_removal_does_not_take_a_watch_that_is_being_set() {
-    for (result, removals) in [(Ok(zksim_wire::Response::Empty), vec![]), (Err(ErrorCode::NoAuth), vec![removal("/a")])] {
+    for (result, removals) in
+        [(Ok(zksim_wire::Response::Empty), vec![]), (Err(ErrorCode::NoAuth), vec![removal("/a")])]
+    {
         let mut script = watching([get("/a", true), get("/b", false)]);
         script.send(1, get("/a", true));
         script.stop(0);

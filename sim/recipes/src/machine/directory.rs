@@ -52,7 +52,16 @@ impl Directory {
     /// Follows the service whose node on the server is `service`.
     pub fn new(id: AttemptId, service: Path) -> Self {
         let (children, asked) = Default::default();
-        Self { id, service, parent: Parent::ToList, children, asked, has_listed: false, shown: Ok(None), is_over: false }
+        Self {
+            id,
+            service,
+            parent: Parent::ToList,
+            children,
+            asked,
+            has_listed: false,
+            shown: Ok(None),
+            is_over: false,
+        }
     }
 
     fn end(&mut self, ending: Ending, context: &mut Context<'_>) {
@@ -64,8 +73,12 @@ impl Directory {
     fn handle_reply(&mut self, result: Result<Response, ErrorCode>, context: &mut Context<'_>) {
         match (self.asked.pop_front().expect("a reply answers a request"), result) {
             (_, Err(ErrorCode::ConnectionLoss)) => return,
-            (Asked::List, Ok(Response::Children { children, .. })) => return self.listed(&children, Parent::Watched, context),
-            (Asked::List, Err(ErrorCode::NoNode)) => return self.listed(&Children::default(), Parent::Missing, context),
+            (Asked::List, Ok(Response::Children { children, .. })) => {
+                return self.listed(&children, Parent::Watched, context);
+            }
+            (Asked::List, Err(ErrorCode::NoNode)) => {
+                return self.listed(&Children::default(), Parent::Missing, context);
+            }
             (Asked::Exists, Err(ErrorCode::NoNode)) => self.parent = Parent::Watched,
             (Asked::List | Asked::Exists, Ok(_)) => self.parent = Parent::ToList,
             (Asked::List | Asked::Exists, Err(error)) => {
@@ -103,7 +116,8 @@ impl Directory {
             return;
         }
         self.has_listed = false;
-        let providers = || self.children.iter().filter_map(|(node, child)| Some((node, child.instance.as_ref()?)));
+        let providers =
+            || self.children.iter().filter_map(|(node, child)| Some((node, child.instance.as_ref()?)));
         let shown = Ok(Some(providers().map(|(_, instance)| instance.clone()).collect()));
         if self.shown != shown {
             let nodes = || providers().map(|(node, _)| node.clone()).collect();
@@ -151,12 +165,20 @@ impl Recipe for Directory {
     fn handle(&mut self, input: Input, context: &mut Context<'_>) {
         match input {
             Input::Started => {
-                context.events().emit(|| RecipeEvent::Following { attempt: self.id, service: self.service.clone() });
+                context
+                    .events()
+                    .emit(|| RecipeEvent::Following { attempt: self.id, service: self.service.clone() });
             }
             Input::Reply(result) => self.handle_reply(result, context),
             Input::Watch(event) => self.handle_watch(&event),
             // The last list stays on show, since a stale one is more use than none.
-            Input::SessionLost => *self = Self { shown: self.shown.clone(), is_over: self.is_over, ..Self::new(self.id, self.service.clone()) },
+            Input::SessionLost => {
+                *self = Self {
+                    shown: self.shown.clone(),
+                    is_over: self.is_over,
+                    ..Self::new(self.id, self.service.clone())
+                }
+            }
             Input::Stop | Input::Closed => self.end(Ending::Withdrawn, context),
             _ => {}
         }

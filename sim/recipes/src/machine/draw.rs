@@ -44,7 +44,9 @@ impl Draw {
             (Err(error), _) => self.drawn = Some(Err(error)),
             // The suffix starts again from 0 when the parent is re-created. The czxid never does.
             (Ok(()), Some((_, czxid))) => {
-                context.events().emit(|| RecipeEvent::Issued { space: self.plan().path.clone(), id: czxid.0 });
+                context
+                    .events()
+                    .emit(|| RecipeEvent::Issued { space: self.plan().path.clone(), id: czxid.0 });
                 self.drawn = Some(Ok(czxid.0));
             }
             (Ok(()), None) => {}
@@ -64,7 +66,8 @@ impl Recipe for Draw {
             _ => {}
         }
         let session = context.connection().filter(|_| self.asked.is_none());
-        if let Some((step, request)) = session.and_then(|session| self.node.next(self.is_drawing(), session)) {
+        if let Some((step, request)) = session.and_then(|session| self.node.next(self.is_drawing(), session))
+        {
             self.asked = Some(step);
             context.send(request);
         }

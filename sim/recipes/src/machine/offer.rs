@@ -57,7 +57,9 @@ impl Recipe for Offer {
     fn handle(&mut self, input: Input, context: &mut Context<'_>) {
         match input {
             Input::Started => {
-                context.events().emit(|| RecipeEvent::Offered { attempt: self.id, node: self.plan().path.clone() });
+                context
+                    .events()
+                    .emit(|| RecipeEvent::Offered { attempt: self.id, node: self.plan().path.clone() });
             }
             Input::Reply(result) => self.handle_reply(result, context),
             Input::Watch(event) => self.place.handle_watch(&event),

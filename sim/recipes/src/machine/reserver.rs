@@ -63,7 +63,16 @@ impl Reserver {
     pub fn new(id: AttemptId, parent: &str, machines: u16, config: &Config) -> Self {
         assert!((1..=MAX_MACHINES).contains(&machines), "{machines} machine ids");
         let plan = Arc::new(NodePlan::under(parent, MACHINE, config));
-        Self { id, plan, machines, claim: None, wanted: None, asked: None, reserved: Ok(None), is_over: false }
+        Self {
+            id,
+            plan,
+            machines,
+            claim: None,
+            wanted: None,
+            asked: None,
+            reserved: Ok(None),
+            is_over: false,
+        }
     }
 
     pub(crate) fn plan(&self) -> &NodePlan {
@@ -85,7 +94,8 @@ impl Reserver {
     fn next(&self, session: SessionId) -> Result<Option<(Step, Request)>, Error> {
         let wanted = self.wanted.filter(|_| !self.is_over);
         let Some(claim) = &self.claim else {
-            let survey = Request::GetChildren { path: self.plan.path.clone(), watch: false, with_stat: false };
+            let survey =
+                Request::GetChildren { path: self.plan.path.clone(), watch: false, with_stat: false };
             return Ok(wanted.map(|_| (Step::Survey, survey)));
         };
         if let Some((step, request)) = claim.node.next(!self.is_over, session) {
@@ -125,18 +135,25 @@ impl Reserver {
     }
 
     fn choose(&mut self, children: &Children) -> Result<(), Error> {
-        let held: BTreeSet<u16> = children.iter().filter_map(|name| name.strip_prefix(MACHINE)?.parse().ok()).collect();
+        let held: BTreeSet<u16> =
+            children.iter().filter_map(|name| name.strip_prefix(MACHINE)?.parse().ok()).collect();
         let free: Vec<u16> = (0..self.machines).filter(|machine| !held.contains(machine)).collect();
         // Generators that start together should not all try for the same one.
-        let choice = self.id.0.checked_rem(free.len() as u64).ok_or(Error::MachineIdsExhausted(self.machines))?;
+        let choice =
+            self.id.0.checked_rem(free.len() as u64).ok_or(Error::MachineIdsExhausted(self.machines))?;
         let machine = free[choice as usize];
-        let mut node = OwnNode::new(Arc::new(self.plan.named(&format!("{MACHINE}{machine}"))), Naming::Signed);
+        let mut node =
+            OwnNode::new(Arc::new(self.plan.named(&format!("{MACHINE}{machine}"))), Naming::Signed);
         node.nonce = self.id.0;
         self.claim = Some(Claim { machine, node, clock: Clock::Unknown });
         Ok(())
     }
 
-    fn handle_reply(&mut self, result: Result<Response, ErrorCode>, context: &mut Context<'_>) -> Result<(), Error> {
+    fn handle_reply(
+        &mut self,
+        result: Result<Response, ErrorCode>,
+        context: &mut Context<'_>,
+    ) -> Result<(), Error> {
         let step = self.asked.take().expect("a reply answers a request");
         let Some(claim) = &mut self.claim else {
             return match result {
@@ -160,12 +177,20 @@ impl Reserver {
                 claim.clock = Clock::At { last: last.unwrap_or(LAST_TIMESTAMP), version: stat.version };
             }
             (Step::ReadClock, Err(ErrorCode::NoNode), _) => claim.clock = Clock::Missing,
-            (Step::Reserve(reservation), Ok(Response::Stat(stat) | Response::Created { stat: Some(stat), .. }), _) => {
+            (
+                Step::Reserve(reservation),
+                Ok(Response::Stat(stat) | Response::Created { stat: Some(stat), .. }),
+                _,
+            ) => {
                 claim.clock = Clock::At { last: reservation.last, version: stat.version };
                 (self.reserved, self.wanted) = (Ok(Some(reservation)), None);
             }
             // A write whose reply was lost may have happened, but it may also have been somebody else's.
-            (_, Ok(_) | Err(ErrorCode::ConnectionLoss | ErrorCode::BadVersion | ErrorCode::NodeExists), _) => {
+            (
+                _,
+                Ok(_) | Err(ErrorCode::ConnectionLoss | ErrorCode::BadVersion | ErrorCode::NodeExists),
+                _,
+            ) => {
                 claim.clock = Clock::Unknown;
             }
             (_, Err(error), _) => return Err(error.into()),

@@ -8,7 +8,8 @@ use zksim_client::machine::{Context, Effect, Output, Recipe, RecipeId, Router, S
 use zksim_history::{Event, Events, RecipeEvent, Time};
 use zksim_store::{Identities, Operation, Store, Transaction, Watches};
 use zksim_wire::{
-    ConnectRequest, ConnectResponse, ErrorCode, Password, Reply, Request, Response, SessionId, WatchEvent, Zxid,
+    ConnectRequest, ConnectResponse, ErrorCode, Password, Reply, Request, Response, SessionId, WatchEvent,
+    Zxid,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(12);
@@ -121,7 +122,8 @@ impl<R: Recipe> Bench<R> {
             session = SessionId(self.next_session);
             self.open(session);
         }
-        let response = ConnectResponse { timeout_millis: hello.timeout_millis, session, password: Password([1; 16]) };
+        let response =
+            ConnectResponse { timeout_millis: hello.timeout_millis, session, password: Password([1; 16]) };
         self.step(client, |router, now, output| router.handle_handshake(&response, now, output));
     }
 
@@ -149,7 +151,12 @@ impl<R: Recipe> Bench<R> {
         self.step(client, |router, now, output| router.handle_reply(Reply::notification(event), now, output));
     }
 
-    fn carry_out(&mut self, client: usize, session: SessionId, request: &Request) -> Result<Response, ErrorCode> {
+    fn carry_out(
+        &mut self,
+        client: usize,
+        session: SessionId,
+        request: &Request,
+    ) -> Result<Response, ErrorCode> {
         if request.is_write() {
             return self.apply(&Transaction::request(session, 1, request, &anyone(), 0));
         }
@@ -181,7 +188,8 @@ impl<R: Recipe> Bench<R> {
     }
 
     pub fn run(&mut self) {
-        let is_quiet = (0..1000).any(|_| (0..self.seats.len()).filter(|client| self.serve(*client)).count() == 0);
+        let is_quiet =
+            (0..1000).any(|_| (0..self.seats.len()).filter(|client| self.serve(*client)).count() == 0);
         assert!(is_quiet, "the clients never stop asking");
     }
 
@@ -219,6 +227,9 @@ impl<R: Recipe> Bench<R> {
     pub fn assert_gone(&mut self, client: usize, case: &str) {
         assert!(self.recipe(client).is_none(), "{case}: it still runs");
         assert_eq!(self.nodes(client), [""; 0], "{case}");
-        assert!(self.watches.census().iter().all(|(watcher, _)| *watcher != client), "{case}: it left a watch");
+        assert!(
+            self.watches.census().iter().all(|(watcher, _)| *watcher != client),
+            "{case}: it left a watch"
+        );
     }
 }

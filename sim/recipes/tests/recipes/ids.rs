@@ -17,7 +17,9 @@ fn generator(machines: u16) -> Reserver {
 }
 
 fn ask(bench: &mut Bench<Reserver>, client: usize, wall_millis: i64) {
-    bench.update(client, |reserver, context| reserver.reserve(reserver.status().unwrap(), wall_millis, context));
+    bench.update(client, |reserver, context| {
+        reserver.reserve(reserver.status().unwrap(), wall_millis, context)
+    });
 }
 
 fn reserve(bench: &mut Bench<Reserver>, client: usize, wall_millis: i64) -> Minter {
@@ -29,7 +31,8 @@ fn reserve(bench: &mut Bench<Reserver>, client: usize, wall_millis: i64) -> Mint
 #[test]
 fn a_draw_gives_one_new_id_under_a_new_parent_whatever_befalls_it() {
     let (mut bench, mut latest) = (Bench::new(0), 0);
-    for (mishap, served) in MISHAPS.into_iter().flat_map(|mishap| (0..4).map(move |served| (mishap, served))) {
+    for (mishap, served) in MISHAPS.into_iter().flat_map(|mishap| (0..4).map(move |served| (mishap, served)))
+    {
         let client = bench.seat(Draw::new(AttemptId(0), "/ids", &Config::new("")));
         (0..served).for_each(|_| _ = bench.serve(client));
         let session = bench.suffer(client, mishap);
@@ -77,7 +80,8 @@ fn a_generator_that_has_unknowingly_lost_its_machine_id_repeats_nothing() {
 
 #[test]
 fn a_reservation_comes_and_the_machine_id_is_freed_whatever_befalls_any_request() {
-    for (mishap, served) in MISHAPS.into_iter().flat_map(|mishap| (0..7).map(move |served| (mishap, served))) {
+    for (mishap, served) in MISHAPS.into_iter().flat_map(|mishap| (0..7).map(move |served| (mishap, served)))
+    {
         let mut bench = Bench::new(0);
         bench.seat(generator(2));
         ask(&mut bench, 0, WALL);

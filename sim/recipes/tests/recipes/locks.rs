@@ -47,7 +47,11 @@ impl Bench<Attempt> {
     }
 
     fn ending(&self, client: usize) -> Option<Ending> {
-        if let RecipeEvent::Ended { ending, .. } = self.seats[client].events.last()? { Some(*ending) } else { None }
+        if let RecipeEvent::Ended { ending, .. } = self.seats[client].events.last()? {
+            Some(*ending)
+        } else {
+            None
+        }
     }
 
     fn wake_ups(&self) -> usize {
@@ -64,7 +68,11 @@ fn the_mutex_serves_in_order_with_one_wake_up_each_even_across_the_wrap() {
             // A long hold watches its own node, which must not add a wake-up.
             bench.reach_deadline(client);
             bench.run();
-            assert_eq!((bench.release(client), bench.wake_ups()), (vec![client + 1], client + 1), "{first_sequence}");
+            assert_eq!(
+                (bench.release(client), bench.wake_ups()),
+                (vec![client + 1], client + 1),
+                "{first_sequence}"
+            );
             assert!(bench.token(client + 1) > token);
         }
     }
@@ -106,7 +114,8 @@ fn the_naive_lock_wakes_the_herd() {
 /// Calls `check` on a lock that client 0 holds or has left, with client 1 at each point of its acquire.
 fn at_every_point(check: impl Fn(&mut Bench<Attempt>, Mishap, &str)) {
     for (number, kind) in EXCLUSIVE.into_iter().enumerate() {
-        for (mishap, is_contended) in MISHAPS.into_iter().flat_map(|mishap| [(mishap, false), (mishap, true)]) {
+        for (mishap, is_contended) in MISHAPS.into_iter().flat_map(|mishap| [(mishap, false), (mishap, true)])
+        {
             for served in 0..8 {
                 let mut bench = Bench::new(0);
                 bench.seat(patient(kind));
@@ -117,7 +126,11 @@ fn at_every_point(check: impl Fn(&mut Bench<Attempt>, Mishap, &str)) {
                 }
                 bench.seat(patient(kind));
                 (0..served).for_each(|_| _ = bench.serve(1));
-                check(&mut bench, mishap, &format!("kind {number}, {mishap:?} after {served}, {is_contended}"));
+                check(
+                    &mut bench,
+                    mishap,
+                    &format!("kind {number}, {mishap:?} after {served}, {is_contended}"),
+                );
             }
         }
     }
@@ -270,7 +283,8 @@ fn readers_share_and_wait_only_for_earlier_writers() {
 #[test]
 fn a_downgrade_admits_the_readers_behind_it_but_no_writer() {
     for mishap in [None, Some(Mishap::LostRequest), Some(Mishap::LostReply)] {
-        for (kinds, holders) in [([WRITER, READER, WRITER], vec![0, 1]), ([WRITER, WRITER, READER], vec![0])] {
+        for (kinds, holders) in [([WRITER, READER, WRITER], vec![0, 1]), ([WRITER, WRITER, READER], vec![0])]
+        {
             let mut bench = queue(i32::MAX, &kinds);
             bench.update(0, Attempt::downgrade);
             mishap.map(|mishap| bench.suffer(0, mishap));

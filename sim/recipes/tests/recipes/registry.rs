@@ -84,7 +84,11 @@ fn the_list_comes_right_whatever_befalls_any_request() {
 fn a_deleted_provider_returns_and_changed_data_is_read_again() {
     let mut bench = followed();
     bench.join(provider("a", 1));
-    let set = |json: &'static str| Request::SetData { path: "/services/web/a".into(), data: Some(json.into()), version: -1 };
+    let set = |json: &'static str| Request::SetData {
+        path: "/services/web/a".into(),
+        data: Some(json.into()),
+        version: -1,
+    };
     bench.meddle(&set(r#"{"name": "web", "id": "a", "port": 9}"#)).unwrap();
     assert_eq!(ports(&mut bench), [9]);
     bench.meddle(&set("not an instance")).unwrap();

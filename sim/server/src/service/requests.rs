@@ -69,7 +69,8 @@ impl Service {
         if op.is_write() {
             // Like any other write that fails, it uses up a zxid.
             state.queue.push_back((xid, Pending::Write));
-            let operation = Operation::Refused { session: state.session, xid, error: ErrorCode::MarshallingError };
+            let operation =
+                Operation::Refused { session: state.session, xid, error: ErrorCode::MarshallingError };
             self.ask(Question::Write(Transaction { wall_millis: 0, operation }), turn);
         } else {
             state.queue.push_back((xid, Pending::Malformed));

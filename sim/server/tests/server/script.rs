@@ -180,7 +180,9 @@ impl Script {
     }
 
     pub fn send_malformed(&mut self, link: Link, xid: i32) {
-        self.on(link.server, |service, turn| service.handle_malformed(link.connection, xid, zksim_wire::OpCode::GetData, turn));
+        self.on(link.server, |service, turn| {
+            service.handle_malformed(link.connection, xid, zksim_wire::OpCode::GetData, turn)
+        });
     }
 
     /// Commits a write, and forgets its reply.

@@ -21,12 +21,14 @@ fn writer(env: Env) -> BoxFuture<()> {
             let mut found = String::new();
             for name in names {
                 let bytes = disk.read(&Path::new("d").join(&name), 0, 4096).await.unwrap();
-                let sectors = bytes.chunks(512).map(|sector| if sector[0] == 0 { '.' } else { char::from(sector[0]) });
+                let sectors =
+                    bytes.chunks(512).map(|sector| if sector[0] == 0 { '.' } else { char::from(sector[0]) });
                 found += &format!("{name}={}", String::from_iter(sectors));
             }
             return note(&env, found);
         }
-        let write = |offset, letter| DiskStep::Write { file: path("d/old"), offset, bytes: vec![letter; 512].into() };
+        let write =
+            |offset, letter| DiskStep::Write { file: path("d/old"), offset, bytes: vec![letter; 512].into() };
         let steps = vec![
             DiskStep::CreateFolder(path("d")),
             DiskStep::Create(path("d/old")),
@@ -55,7 +57,8 @@ fn a_kill_keeps_the_page_cache() {
 
 #[test]
 fn power_loss_keeps_what_was_synced_and_any_part_of_the_rest() {
-    let found = leftovers(&FaultSpec::new(Kind::PowerLoss, Target::AnyServer).at(seconds(1)).lasts(seconds(1)));
+    let found =
+        leftovers(&FaultSpec::new(Kind::PowerLoss, Target::AnyServer).at(seconds(1)).lasts(seconds(1)));
     assert!(found.iter().all(|files| files.starts_with("old=a") || files.starts_with("new=a")), "{found:?}");
     for expected in ["old=a", "new=a", "new=abc", "old=abc", "new=a.c", "new=ab."] {
         assert!(found.contains(expected), "{expected} is not among {found:?}");

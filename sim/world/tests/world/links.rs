@@ -88,13 +88,19 @@ fn a_half_open_connection_is_noticed_only_by_sending() {
 
 #[test]
 fn a_reset_is_noticed_at_once() {
-    check(&[FaultSpec::new(Kind::Reset, Target::AnyClient).at(seconds(2))], "1.0003 connected; 2.0000 closed");
+    check(
+        &[FaultSpec::new(Kind::Reset, Target::AnyClient).at(seconds(2))],
+        "1.0003 connected; 2.0000 closed",
+    );
 }
 
 #[test]
 fn a_connect_hangs_across_a_cut_but_is_refused_by_a_dead_server() {
     for kind in [Kind::HangingConnect, Kind::Partition] {
-        check(&[FaultSpec::new(kind, Target::AnyClient).lasts(seconds(2))], "2.0003 connected; 3.0003 got 8; 9.0003 got 8");
+        check(
+            &[FaultSpec::new(kind, Target::AnyClient).lasts(seconds(2))],
+            "2.0003 connected; 3.0003 got 8; 9.0003 got 8",
+        );
     }
     check(&[FaultSpec::new(Kind::Kill, Target::AnyServer)], "1.0003 closed");
 }
@@ -114,7 +120,8 @@ fn a_full_send_buffer_pushes_back_on_the_sender() {
 #[test]
 fn split_reads_deliver_every_byte_in_pieces() {
     let notes = notes(1, Pair(echo, caller), &[FaultSpec::new(Kind::SplitReads, Target::AnyClient)]);
-    let pieces: Vec<usize> = notes.iter().filter_map(|note| note.split_once("got ")?.1.parse().ok()).collect();
+    let pieces: Vec<usize> =
+        notes.iter().filter_map(|note| note.split_once("got ")?.1.parse().ok()).collect();
     assert!(pieces.len() > 2 && pieces.iter().sum::<usize>() == 2 * FRAME.len(), "{notes:?}");
 }
 
@@ -128,7 +135,8 @@ fn a_lost_frame_breaks_its_connection() {
 
 #[test]
 fn a_reply_waits_for_the_cpu_that_its_request_costs() {
-    let (notes, _) = run_with(1, Costs { request: Duration::from_millis(2), ..COSTS }, Pair(echo, caller), &[]);
+    let (notes, _) =
+        run_with(1, Costs { request: Duration::from_millis(2), ..COSTS }, Pair(echo, caller), &[]);
     assert_eq!(notes[1], "3.0023 got 8");
 }
 

@@ -67,7 +67,8 @@ fn run_with(seed: u64, costs: Costs, pair: Pair, faults: &[FaultSpec]) -> (Vec<S
             written.lock().push(format!("{:.4} {text}", record.time.since_start().as_secs_f64()));
         }
     });
-    let outcome = zksim_world::run(seed, move || (Setup { servers: 1, clients: 1, costs, plan, observer }, pair));
+    let outcome =
+        zksim_world::run(seed, move || (Setup { servers: 1, clients: 1, costs, plan, observer }, pair));
     (std::mem::take(&mut notes.lock()), outcome)
 }
 

@@ -56,7 +56,9 @@ fn breakdown(client: Main) -> Breakdown {
 #[test]
 fn tokios_own_timer_fails_with_a_message_that_names_env() {
     let breakdown = breakdown(|_| Box::pin(async { tokio::time::sleep(Duration::from_secs(1)).await }));
-    let Breakdown::Panic { node: NodeId::Client(ClientId(1)), message } = breakdown else { panic!("{breakdown:?}") };
+    let Breakdown::Panic { node: NodeId::Client(ClientId(1)), message } = breakdown else {
+        panic!("{breakdown:?}")
+    };
     assert!(message.contains("`Env`") && message.contains("processes.rs"), "{message}");
 }
 

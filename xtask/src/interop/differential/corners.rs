@@ -98,7 +98,8 @@ fn odd_paths() -> Vec<Request> {
         reads(path).into_iter().chain(writes(path)).chain(others)
     };
     // A deliberate difference: ZooKeeper trips over these while it looks for the path's parents.
-    let trips = |request: &Request| matches!(request, Request::CheckWatches { path, .. } if !path.starts_with('/'));
+    let trips =
+        |request: &Request| matches!(request, Request::CheckWatches { path, .. } if !path.starts_with('/'));
     ODD_PATHS.iter().flat_map(about).filter(|request| !trips(request)).collect()
 }
 
