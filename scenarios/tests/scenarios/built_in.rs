@@ -115,7 +115,10 @@ fn shrinking_keeps_only_what_the_failure_needs() {
     let experiment = Experiment::new(scenario).unwrap();
     let seed = (0..20).find(|seed| experiment.run(*seed).broke("no-lost-update")).unwrap();
     let shrunk = experiment.shrink(seed, Duration::MAX).unwrap();
-    assert_eq!((shrunk.result.servers, shrunk.result.clients, shrunk.result.faults_planned), (1, 2, 1));
+    assert_eq!(
+        (shrunk.run.result.servers, shrunk.run.result.clients, shrunk.run.result.faults_planned),
+        (1, 2, 1)
+    );
     let replay = Experiment::new(Scenario::parse("shrunk", &shrunk.scenario.to_toml()).unwrap()).unwrap();
-    assert!(replay.run(shrunk.result.seed).broke("no-lost-update"));
+    assert!(replay.run(shrunk.run.result.seed).broke("no-lost-update"));
 }
