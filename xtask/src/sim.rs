@@ -35,13 +35,17 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         if is_sweep { sweep(&arguments, &experiments) } else { run_once(&arguments, &experiments) }?;
 
     // A scenario that exercised nothing must not hide among others that did.
-    let exit = results.iter().map(|result| exit_of(&result.summary)).max().unwrap_or(Exit::Incomplete);
+    let mut exit = results.iter().map(|result| exit_of(&result.summary)).max().unwrap_or(Exit::Incomplete);
     let mut total = SweepResult::default();
     for result in results {
         total.summary.merge(result.summary);
         total.runs.extend(result.runs);
     }
     total.summary.wall_seconds = started.elapsed().as_secs_f64();
+    if let Some(probe) = total.summary.probes_missed().next().filter(|_| arguments.require_probes) {
+        remark(format_args!("INCOMPLETE: no run reached the probe `{probe}`"));
+        exit = exit.max(Exit::Incomplete);
+    }
     if arguments.json {
         print_json(&total)?;
     } else if experiments.len() > 1 || !is_sweep {

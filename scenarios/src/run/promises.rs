@@ -28,7 +28,8 @@ pub(super) fn judge_config(scenario: &Scenario, waived: &[(String, Property)]) -
     }
 
     let longest_hold = |group: &Group| match group.recipe() {
-        Recipe::Custom => Duration::MAX,
+        // Only its author knows how long a test's own code holds.
+        Recipe::Custom if group.hold.high.is_zero() => Duration::MAX,
         // A writer that downgrades holds twice.
         Recipe::ReadWrite => 2 * group.hold.high + Duration::from_secs(1),
         _ => group.hold.high + Duration::from_secs(1),

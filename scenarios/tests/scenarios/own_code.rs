@@ -102,3 +102,32 @@ fn the_order_of_a_hash_map_follows_from_the_seed() {
     });
     assert_eq!(summary.run_twice, 2);
 }
+
+#[test]
+fn the_lock_checkers_judge_a_lock_of_ones_own() {
+    let violation = first_violation(|sim| {
+        sim.clients(2, |client, env| async move {
+            let mut report = LockReport::exclusive(&env, "/lock");
+            // It looks and then creates, and takes no notice of losing the race in between.
+            if client.exists("/lock").await?.is_none() {
+                _ = client.create("/lock", "", CreateMode::Ephemeral).await;
+                report.granted(Zxid(env.now().0 as i64));
+                env.sleep(Duration::from_secs(1)).await;
+            }
+            Ok(())
+        })
+        .start_at = Duration::from_secs(2).into();
+    });
+    assert_eq!((violation.property.as_str(), violation.nodes.len()), ("mutual-exclusion", 2));
+}
+
+#[test]
+fn a_call_to_tokios_own_timer_fails_with_a_message_that_names_env() {
+    let violation = first_violation(|sim| {
+        sim.clients(1, |_, _| async {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            Ok(())
+        });
+    });
+    assert!(violation.property == "no-panic" && violation.message.contains("`Env`"), "{violation}");
+}

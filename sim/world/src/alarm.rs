@@ -44,7 +44,9 @@ pub(crate) struct Alarm {
 impl Alarm {
     /// Notes that the task is running, and forgets the timers that have rung.
     pub fn attend(&mut self, now: Time, waker: &Waker) {
-        if !self.waker.as_ref().is_some_and(|known| known.will_wake(waker)) {
+        // `will_wake` also compares vtables, which an optimised build duplicates. A timer set twice
+        // would cost a poll, and so shift time in one build and not in another.
+        if self.waker.as_ref().is_none_or(|known| known.data() != waker.data()) {
             self.waker = Some(waker.clone());
             self.set.clear();
         }

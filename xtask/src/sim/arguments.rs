@@ -43,6 +43,9 @@ pub struct Arguments {
     /// Stop a sweep at its first failure
     #[arg(long, requires = "sweep")]
     pub fail_fast: bool,
+    /// Exit 3 unless the runs reach every probe
+    #[arg(long, requires = "sweep")]
+    pub require_probes: bool,
     #[command(flatten)]
     pub overrides: Overrides,
     /// Run each seed twice, and name the first event that differs

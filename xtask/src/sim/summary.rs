@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use indicatif::HumanCount;
-use zksim_models::{Probe, Status, Verdict};
+use zksim_models::{Probe, Property, Status, Verdict};
 use zksim_scenarios::{Percentiles, RunResult, Summary, SweepResult};
 
 use crate::choice::Overrides;
@@ -65,16 +65,21 @@ fn verdicts(
     excused_guards: u64,
 ) -> fmt::Result {
     for status in [Status::Held, Status::NotPromised, Status::Broken] {
-        let named =
-            properties.iter().filter(|(_, verdict)| verdict.status == status).map(|(name, verdict)| {
-                match (verdict.broken, verdict.unpromised) {
-                    (0, 0) => name.clone(),
-                    (0, times) if status == Status::Held => {
-                        format!("{name} (not where unpromised: {})", count(times, "time"))
-                    }
-                    (0, times) => format!("{name} (failed {})", count(times, "time")),
-                    (times, _) => format!("{name} ({})", count(times, "time")),
+        // A run without a registry or ids has nothing to say of their properties.
+        let is_moot = |name: &str| {
+            status == Status::NotPromised
+                && matches!(name.parse(), Ok(Property::Discovery | Property::UniqueIds))
+        };
+        let named = properties
+            .iter()
+            .filter(|(name, verdict)| verdict.status == status && !is_moot(name))
+            .map(|(name, verdict)| match (verdict.broken, verdict.unpromised) {
+                (0, 0) => name.clone(),
+                (0, times) if status == Status::Held => {
+                    format!("{name} (not where unpromised: {})", count(times, "time"))
                 }
+                (0, times) => format!("{name} (failed {})", count(times, "time")),
+                (times, _) => format!("{name} ({})", count(times, "time")),
             });
         row(out, &status.to_string(), named)?;
     }

@@ -37,8 +37,9 @@ fn pipelined_replies_reach_their_own_recipes() {
     script.send(0, write());
     script.reply(Err(ErrorCode::NoNode));
     script.reply(Err(ErrorCode::NotEmpty));
-    assert_eq!(script.heard(1), [Input::Reply(Err(ErrorCode::NoNode))]);
-    assert_eq!(script.heard(0), [Input::Reply(Err(ErrorCode::NotEmpty))]);
+    // The first write to be answered proves the lease, which every recipe hears of.
+    assert_eq!(script.heard(1), [Input::LeaseChanged, Input::Reply(Err(ErrorCode::NoNode))]);
+    assert_eq!(script.heard(0), [Input::LeaseChanged, Input::Reply(Err(ErrorCode::NotEmpty))]);
 }
 
 #[test]
