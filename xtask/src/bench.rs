@@ -1,26 +1,117 @@
-//! `zksim bench`: measurements of real servers.
+//! `zksim bench`: our speed beside that of the real peers, measured in one run.
 
+mod curator;
+mod fidelity;
+mod growth;
 mod load;
+mod rig;
+mod server;
+mod simulator;
+mod storm;
+mod table;
+mod usage;
 
+use std::pin::Pin;
 use std::process::ExitCode;
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// Measure speed
+use self::rig::Rig;
+use crate::exit::Exit;
+use crate::stop_signals::StopSignals;
+use crate::terminal;
+
+/// One named measurement. It prints its lines of a Markdown table as they finish.
+struct Row {
+    name: &'static str,
+    about: &'static str,
+    run: for<'a> fn(&'a Rig) -> Pin<Box<dyn Future<Output = Result<()>> + 'a>>,
+}
+
+macro_rules! rows {
+    ($($name:literal => $run:path, $about:literal;)*) => {
+        const ROWS: &[Row] = &[$(Row { name: $name, about: $about, run: |rig| Box::pin($run(rig)) }),*];
+    };
+}
+
+// Warmed JVMs live until the end, so the rows that need none go first.
+rows! {
+    "leader-crash" => simulator::leader_crash, "Tests a second, against Apache ZooKeeper with Curator";
+    "storm-10k" => simulator::largest_storm, "Time and memory of a simulated storm of 10,000 clients";
+    "sweep-cores" => simulator::sweep_cores, "A sweep on two cores against one";
+    "sweep-memory" => simulator::sweep_memory, "A sweep's memory over 100,000 seeds";
+    "memory" => server::memory, "The server's memory with 100,000 nodes";
+    "pipelined" => server::pipelined, "The server's throughput under the light client";
+    "single" => server::single, "The server's latency for one request at a time";
+    "cpu" => server::cpu, "The server's CPU time for each of Curator's requests";
+    "mutex" => storm::mutex, "Our mutex against Curator's, both on Apache ZooKeeper";
+    "storm-fair" => simulator::fair_storm, "1,000 clients on the fair lock, simulated against real";
+    "storm-naive" => simulator::naive_storm, "The same on the naive lock";
+    "fidelity" => fidelity::run, "What the simulator predicts against what Apache ZooKeeper does";
+    "growth" => growth::run, "The real server and client on an input and on ten times as much";
+}
+
+/// Measure speed beside Apache ZooKeeper and Curator (needs the checkout, Linux and an idle machine)
 #[derive(clap::Args)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    after_help = "Exit codes: 0 all was measured, whether or not it met its target, 2 bad input, 3 a row failed."
+)]
 pub struct Arguments {
+    /// The rows to measure [default: all, in about a quarter of an hour]
+    #[arg(value_name = "ROW", value_parser = row_names())]
+    names: Vec<String>,
+    /// Take one small sample on cold JVMs: this shows that a row works, and no more
+    #[arg(long)]
+    short: bool,
     #[command(subcommand)]
-    work: Work,
+    tool: Option<Tool>,
 }
 
 #[derive(clap::Subcommand)]
-enum Work {
+enum Tool {
     Load(load::Load),
 }
 
+fn row_names() -> clap::builder::PossibleValuesParser {
+    ROWS.iter().map(|row| clap::builder::PossibleValue::new(row.name).help(row.about)).into()
+}
+
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Work::Load(load) = arguments.work;
+    // Each client takes a descriptor, and the usual soft limit is 1,024.
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
+    // One thread, so that the clients leave the other cores to the servers.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    println!("{}", serde_json::to_string(&runtime.block_on(load.run())?)?);
-    Ok(ExitCode::SUCCESS)
+    if let Some(Tool::Load(load)) = arguments.tool {
+        terminal::print(serde_json::to_string(&runtime.block_on(load.run())?)?)?;
+        return Ok(Exit::Held.into());
+    }
+    let is_chosen = |row: &&Row| arguments.names.is_empty() || arguments.names.contains(&row.name.to_owned());
+    runtime.block_on(async {
+        let (mut stop, rig) = (StopSignals::listen()?, Rig::new(arguments.short)?);
+        // Dropping the rig and the running row kills the processes that they started.
+        tokio::select! {
+            biased;
+            _ = stop.next() => bail!("interrupted"),
+            exit = run_rows(ROWS.iter().filter(is_chosen), &rig) => Ok(exit.into()),
+        }
+    })
+}
+
+async fn run_rows(rows: impl Iterator<Item = &Row>, rig: &Rig) -> Exit {
+    let mut exit = Exit::Held;
+    for row in rows {
+        let start = Instant::now();
+        match (row.run)(rig).await.with_context(|| format!("{} failed", row.name)) {
+            Ok(()) => terminal::remark(format_args!("{} took {:.0?}", row.name, start.elapsed())),
+            Err(error) => {
+                terminal::remark(format_args!("error: {error:#}"));
+                exit = Exit::Incomplete;
+            }
+        }
+    }
+    exit
 }

@@ -63,9 +63,36 @@ pub struct Outcome {
     pub operations_per_second: f64,
     pub p50_millis: f64,
     pub p99_millis: f64,
+    pub max_millis: f64,
+}
+
+impl Operation {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Get => "get",
+            Self::Set => "set",
+            Self::Create => "create",
+        }
+    }
 }
 
 impl Load {
+    /// Eight clients with 64 requests in flight each, on 100 bytes of data.
+    pub fn pipelined(servers: &[SocketAddr], operation: Operation, duration: Duration) -> Self {
+        let servers = servers.to_vec();
+        Self { servers, operation, clients: 8, in_flight: 64, bytes: 100, duration, max_operations: None }
+    }
+
+    /// One request at a time, to the first server.
+    pub fn single(servers: &[SocketAddr], operation: Operation, duration: Duration) -> Self {
+        Self { clients: 1, in_flight: 1, ..Self::pipelined(servers, operation, duration) }
+    }
+
+    /// Like [`Load::pipelined`], for a number of requests.
+    pub fn counted(servers: &[SocketAddr], operation: Operation, count: u32) -> Self {
+        Self { max_operations: Some(count.into()), ..Self::pipelined(servers, operation, Duration::MAX) }
+    }
+
     /// Times from the first request to the last reply. To warm a server up, run it twice.
     pub async fn run(&self) -> Result<Outcome> {
         let mut prepared = Vec::new();
@@ -93,6 +120,7 @@ impl Load {
             operations_per_second: nanos.len() as f64 / seconds,
             p50_millis: millis(0.5),
             p99_millis: millis(0.99),
+            max_millis: millis(1.0),
         })
     }
 

@@ -149,6 +149,11 @@ impl Ensemble {
         self.nodes.iter().map(|node| node.client.address.to_string()).collect::<Vec<_>>().join(",")
     }
 
+    /// The process of each running node.
+    pub fn process_ids(&self) -> impl Iterator<Item = u32> {
+        self.nodes.iter().filter_map(|node| node.process.as_ref()?.id())
+    }
+
     /// Waits until every running node serves, and returns the one that leads.
     pub async fn leader(&mut self) -> Result<usize> {
         let found = eventually("every running server to serve", async || {
