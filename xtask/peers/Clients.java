@@ -48,14 +48,18 @@ final class Clients {
         void run() throws Exception;
     }
 
-    static Thread inBackground(Work work) {
-        Thread thread = new Thread(() -> {
+    static Runnable unchecked(Work work) {
+        return () -> {
             try {
                 work.run();
             } catch (Exception error) {
                 throw new IllegalStateException(error);
             }
-        });
+        };
+    }
+
+    static Thread inBackground(Work work) {
+        Thread thread = new Thread(unchecked(work));
         thread.start();
         return thread;
     }

@@ -1,15 +1,20 @@
 import java.io.BufferedReader;
-import java.io.Closeable;
 import java.io.InputStreamReader;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.concurrent.CountDownLatch;
+import java.util.TreeSet;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.recipes.leader.LeaderLatch;
 import org.apache.curator.framework.recipes.locks.InterProcessLock;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.framework.recipes.locks.InterProcessReadWriteLock;
 import org.apache.curator.framework.recipes.locks.InterProcessSemaphoreV2;
+import org.apache.curator.x.discovery.ServiceDiscovery;
+import org.apache.curator.x.discovery.ServiceDiscoveryBuilder;
+import org.apache.curator.x.discovery.ServiceInstance;
+import org.apache.curator.x.discovery.UriSpec;
 
 /**
  * One Curator session that does as its input says, so that a test can interleave it with our client.
@@ -19,13 +24,31 @@ import org.apache.curator.framework.recipes.locks.InterProcessSemaphoreV2;
  * <pre>
  * acquire NAME mutex|read|write|latch PATH    prints "granted NAME" when it is
  * acquire NAME semaphore PATH PERMITS
+ * acquire NAME provider SERVICE HOST PORT     registers under /services, with NAME as id and payload
+ * downgrade NAME                              prints "downgraded NAME" once the writer only reads
  * release NAME                                prints "released NAME"
+ * leader PATH                                 prints "leader is NAME"
+ * providers SERVICE                           prints "providers are [ID HOST:PORT PAYLOAD, ...]"
  * read PATH                                   prints "answered" once its server has
  * </pre>
  */
 final class CuratorPuppet {
     private final CuratorFramework client;
-    private final Map<String, CountDownLatch> releases = new HashMap<>();
+    private final Map<String, Contender> contenders = new HashMap<>();
+
+    /** Curator's locks belong to the thread that took them, so each contender has its own. */
+    private static final class Contender {
+        final ExecutorService thread = Executors.newSingleThreadExecutor();
+        AutoCloseable held;
+        InterProcessLock readSide;
+
+        void perform(String thenSay, Clients.Work work) {
+            thread.execute(Clients.unchecked(() -> {
+                work.run();
+                System.out.println(thenSay);
+            }));
+        }
+    }
 
     private CuratorPuppet(CuratorFramework client) {
         this.client = client;
@@ -46,36 +69,52 @@ final class CuratorPuppet {
     }
 
     private void obey(String[] words) throws Exception {
+        String name = words[1];
+        Contender contender = contenders.computeIfAbsent(name, unused -> new Contender());
         switch (words[0]) {
-            case "acquire" -> {
-                CountDownLatch release = new CountDownLatch(1);
-                releases.put(words[1], release);
-                // Curator's locks belong to the thread that took them.
-                Clients.inBackground(() -> {
-                    try (AutoCloseable held = acquire(words)) {
-                        System.out.println("granted " + words[1]);
-                        release.await();
-                    }
-                    System.out.println("released " + words[1]);
-                });
+            case "acquire" -> contender.perform("granted " + name, () -> contender.held = acquire(contender, words));
+            case "downgrade" -> contender.perform("downgraded " + name, () -> {
+                try (AutoCloseable writeSide = contender.held) {
+                    contender.held = acquire(contender.readSide);
+                }
+            });
+            case "release" -> {
+                contender.perform("released " + name, () -> contender.held.close());
+                contenders.remove(name).thread.shutdown();
             }
-            case "release" -> releases.remove(words[1]).countDown();
+            case "leader" -> System.out.println("leader is " + new LeaderLatch(client, name).getLeader().getId());
+            case "providers" -> {
+                TreeSet<String> providers = new TreeSet<>();
+                for (ServiceInstance<String> it : discovery().queryForInstances(name)) {
+                    providers.add(it.getId() + " " + it.getAddress() + ":" + it.getPort() + " " + it.getPayload());
+                }
+                System.out.println("providers are " + providers);
+            }
             case "read" -> {
-                client.checkExists().forPath(words[1]);
+                client.checkExists().forPath(name);
                 System.out.println("answered");
             }
             default -> throw new IllegalArgumentException("no such command: " + words[0]);
         }
     }
 
-    private AutoCloseable acquire(String[] words) throws Exception {
+    private AutoCloseable acquire(Contender contender, String[] words) throws Exception {
+        String name = words[1];
         String path = words[3];
         return switch (words[2]) {
             case "mutex" -> acquire(new InterProcessMutex(client, path));
             case "read" -> acquire(new InterProcessReadWriteLock(client, path).readLock());
-            case "write" -> acquire(new InterProcessReadWriteLock(client, path).writeLock());
+            case "write" -> {
+                InterProcessReadWriteLock lock = new InterProcessReadWriteLock(client, path);
+                contender.readSide = lock.readLock();
+                yield acquire(lock.writeLock());
+            }
             case "semaphore" -> new InterProcessSemaphoreV2(client, path, Integer.parseInt(words[4])).acquire();
-            case "latch" -> lead(new LeaderLatch(client, path));
+            case "latch" -> lead(new LeaderLatch(client, path, name));
+            case "provider" -> register(ServiceInstance.<String>builder()
+                    .name(path).id(name).payload(name).address(words[4]).port(Integer.parseInt(words[5]))
+                    .uriSpec(new UriSpec("{scheme}://{address}:{port}"))
+                    .build());
             default -> throw new IllegalArgumentException("no such recipe: " + words[2]);
         };
     }
@@ -85,9 +124,19 @@ final class CuratorPuppet {
         return lock::release;
     }
 
-    private static Closeable lead(LeaderLatch latch) throws Exception {
+    private static AutoCloseable lead(LeaderLatch latch) throws Exception {
         latch.start();
         latch.await();
         return latch;
+    }
+
+    private AutoCloseable register(ServiceInstance<String> instance) throws Exception {
+        ServiceDiscovery<String> discovery = discovery();
+        discovery.registerService(instance);
+        return () -> discovery.unregisterService(instance);
+    }
+
+    private ServiceDiscovery<String> discovery() {
+        return ServiceDiscoveryBuilder.builder(String.class).client(client).basePath("/services").build();
     }
 }

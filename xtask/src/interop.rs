@@ -1,9 +1,12 @@
 //! `interop`: our server under real clients, and our client on Apache ZooKeeper.
 
+mod beside_curator;
+mod contenders;
 mod differential;
 mod kill_9;
 mod lab_examples;
 mod mutex;
+mod our_client;
 mod real_clients;
 mod rust_client;
 
@@ -12,10 +15,12 @@ use std::pin::Pin;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 
+use crate::exit::Exit;
 use crate::peers::{Ensemble, Layout, Peers, Server, eventually};
 use crate::stop_signals::StopSignals;
+use crate::terminal::print;
 
 /// One named check. It prints what it saw, and fails with what was wrong.
 struct Case {
@@ -37,8 +42,9 @@ cases! {
     "kazoo" => real_clients::kazoo, "kazoo's recipes work while the leader is killed";
     "zkcli" => real_clients::zkcli, "zkCli's commands and watches work across a leader's death";
     "rust-client" => rust_client::run, "The zookeeper-client crate works while the leader is killed";
+    "our-client" => our_client::run, "Our client's operations work on Apache ZooKeeper as on our server";
     "mutex-on-apache" => mutex::on_apache, "Our mutex keeps its properties while Apache ZooKeeper's leader is killed";
-    "mutex-beside-curator" => mutex::beside_curator, "Our mutex and Curator's share one queue";
+    "beside-curator" => beside_curator::run, "Our locks, latch and registry share their paths with Curator's";
     "cut-off-follower" => mutex::cut_off_follower, "Behind a cut-off follower our guard lapses in time, and Curator's holder is overtaken";
     "lab-curator" => lab_examples::curator, "The lab loses Curator's create reply, and catches its two holders";
     "lab-kazoo" => lab_examples::kazoo, "The lab's pytest example passes";
@@ -66,9 +72,8 @@ impl Setting {
         check: impl AsyncFnOnce(&mut Ensemble) -> Result<String>,
     ) -> Result<()> {
         let mut ensemble = layout.start(&self.peers).await?;
-        let seen = check(&mut ensemble).await.map_err(|error| anyhow!("{error:#}\n  {}", ensemble.logs()))?;
-        println!("  {layout}: {seen}");
-        Ok(())
+        let seen = check(&mut ensemble).await.map_err(|error| ensemble.explain(error))?;
+        print(format_args!("  {layout}: {seen}"))
     }
 
     /// Runs `check` on one and on three of our servers. With `--long`, Apache's go first as a control.
@@ -108,33 +113,33 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         tokio::select! {
             biased;
             _ = stop.next() => bail!("interrupted"),
-            code = run_cases(CASES.iter().filter(is_chosen), &setting) => Ok(code),
+            exit = run_cases(CASES.iter().filter(is_chosen), &setting) => Ok(exit?.into()),
         }
     })
 }
 
-async fn run_cases(cases: impl Iterator<Item = &Case>, setting: &Setting) -> ExitCode {
+async fn run_cases(cases: impl Iterator<Item = &Case>, setting: &Setting) -> Result<Exit> {
     let (mut passed, mut failed) = (0, Vec::new());
     for case in cases {
-        println!("{}: {}", case.name, case.claim);
+        print(format_args!("{}: {}", case.name, case.claim))?;
         let start = Instant::now();
         match tokio::time::timeout(CASE_LIMIT, (case.run)(setting)).await.context("the case hung").flatten() {
             Ok(()) => {
-                println!("  ok in {:.1} s", start.elapsed().as_secs_f64());
+                print(format_args!("  ok in {:.1} s", start.elapsed().as_secs_f64()))?;
                 passed += 1;
             }
             Err(error) => {
-                println!("  FAILED: {error:#}");
+                print(format_args!("  FAILED: {error:#}"))?;
                 failed.push(case.name);
             }
         }
     }
     if failed.is_empty() {
-        println!("{passed} passed");
-        return ExitCode::SUCCESS;
+        print(format_args!("{passed} passed"))?;
+        return Ok(Exit::Held);
     }
-    println!("{passed} passed, {} FAILED: {}", failed.len(), failed.join(", "));
-    ExitCode::FAILURE
+    print(format_args!("{passed} passed, {} FAILED: {}", failed.len(), failed.join(", ")))?;
+    Ok(Exit::Broken)
 }
 
 /// Crashes the leader so many times while a workload counts its `turns`, with `apart` turns before and after each.

@@ -12,7 +12,9 @@ use tokio::process::Child;
 use zksim_lab::{Lab, LabConfig, Outcome};
 use zksim_reports::{Clock, Timeline, Violation};
 
+use crate::exit::Exit;
 use crate::stop_signals::StopSignals;
+use crate::terminal::{print_json, print_lines, remark};
 
 const CONNECT: &str = "ZKSIM_CONNECT";
 const CONTROL: &str = "ZKSIM_CONTROL";
@@ -60,19 +62,19 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if let Some(Ctl::Ctl(command)) = &arguments.ctl {
         let url =
             std::env::var(CONTROL).map_err(|_| anyhow!("{CONTROL} is not set: `lab` prints its value"))?;
-        println!("{:#}", zksim_lab::send(&url, command)?);
-        return Ok(ExitCode::SUCCESS);
+        print_json(&zksim_lab::send(&url, command)?)?;
+        return Ok(Exit::Held.into());
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (status, outcome) = runtime.block_on(serve(&arguments))?;
     summarise(&outcome);
-    write_timeline(&arguments, &outcome)?;
     let failure = status.filter(|status| !status.success());
     if let Some(status) = failure {
-        eprintln!("  the command FAILED ({status})");
+        remark(format_args!("  the command FAILED ({status})"));
     }
+    write_timeline(&arguments, &outcome)?;
     let passed = failure.is_none() && outcome.judgement.passed() && outcome.breakdowns.is_empty();
-    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if passed { Exit::Held } else { Exit::Broken }.into())
 }
 
 async fn serve(arguments: &Arguments) -> Result<(Option<ExitStatus>, Outcome)> {
@@ -82,20 +84,17 @@ async fn serve(arguments: &Arguments) -> Result<(Option<ExitStatus>, Outcome)> {
     let variables = [(CONNECT, lab.connect_string().to_owned()), (CONTROL, lab.control_url())];
     let status = match arguments.command.split_first() {
         None => {
-            variables.iter().for_each(|(name, value)| println!("export {name}={value}"));
+            print_lines(variables.iter().map(|(name, value)| format!("export {name}={value}")))?;
             stop.next().await;
-            Ok(None)
+            None
         }
         Some((program, rest)) => {
             let child = tokio::process::Command::new(program).args(rest).envs(variables).spawn();
-            match child.with_context(|| format!("cannot run {}", program.display())) {
-                Ok(child) => supervise(child, &mut stop).await.map(Some),
-                Err(error) => Err(error),
-            }
+            let child = child.with_context(|| format!("cannot run {}", program.display()))?;
+            Some(supervise(child, &mut stop).await?)
         }
     };
-    let outcome = lab.finish().await;
-    Ok((status?, outcome))
+    Ok((status, lab.finish().await))
 }
 
 /// Waits for the command. If we are asked to stop, it is asked too, and killed if it lingers.
@@ -120,25 +119,28 @@ async fn supervise(mut child: Child, stop: &mut StopSignals) -> Result<ExitStatu
 /// On standard error, since standard output is the command's.
 fn summarise(outcome: &Outcome) {
     let Outcome { judgement, sessions, faults_fired, .. } = outcome;
-    eprintln!("lab: sessions {sessions}, faults fired {faults_fired}");
+    remark(format_args!("lab: sessions {sessions}, faults fired {faults_fired}"));
     if *sessions == 0 {
-        eprintln!("  no client connected, so nothing was put to the test");
+        remark("  no client connected, so nothing was put to the test");
     }
     for fault in &outcome.faults_missed {
-        eprintln!("  never fired: {fault}");
+        remark(format_args!("  never fired: {fault}"));
     }
     for lock in &outcome.locks {
         let (path, releases, each) = (lock.lock.escape_debug(), lock.releases, lock.wake_ups_per_release);
-        eprintln!("  {path}: releases {releases}, wake-ups per release {each:.1}");
+        remark(format_args!("  {path}: releases {releases}, wake-ups per release {each:.1}"));
     }
     for (property, verdict) in judgement.verdicts.iter().filter(|_| *sessions > 0) {
-        eprintln!("  {property:<18} {}", verdict.status);
+        remark(format_args!("  {property:<18} {}", verdict.status));
     }
     if judgement.excused_guards > 0 {
-        eprintln!("  overlaps excused by a forced expiry or a deleted node: {}", judgement.excused_guards);
+        remark(format_args!(
+            "  overlaps excused by a forced expiry or a deleted node: {}",
+            judgement.excused_guards
+        ));
     }
-    judgement.violations.iter().for_each(|violation| eprintln!("  {violation}"));
-    outcome.breakdowns.iter().for_each(|breakdown| eprintln!("  {breakdown}"));
+    judgement.violations.iter().for_each(|violation| remark(format_args!("  {violation}")));
+    outcome.breakdowns.iter().for_each(|breakdown| remark(format_args!("  {breakdown}")));
 }
 
 fn write_timeline(arguments: &Arguments, outcome: &Outcome) -> Result<()> {
@@ -160,6 +162,6 @@ fn write_timeline(arguments: &Arguments, outcome: &Outcome) -> Result<()> {
     let (records, violations) = (&outcome.records, violations.collect());
     let timeline = Timeline { title: &title, command: "", clock: Clock::Real, records, violations };
     timeline.write(&path).with_context(|| format!("cannot write {}", path.display()))?;
-    eprintln!("  timeline: {}", path.display());
+    remark(format_args!("  timeline: {}", path.display()));
     Ok(())
 }

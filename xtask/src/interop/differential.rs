@@ -8,10 +8,11 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::Setting;
 use crate::peers::{Layout, Server};
+use crate::terminal::print;
 use player::{Heard, play};
 use script::Step;
 
@@ -40,17 +41,17 @@ pub(super) async fn run(setting: &Setting) -> Result<()> {
             let (expected, got) =
                 tokio::join!(play(addresses.0, &root, &steps), play(addresses.1, &root, &steps));
             let (expected, got) =
-                (expected.with_context(|| apache.logs())?, got.with_context(|| ours.logs())?);
+                (expected.map_err(|it| apache.explain(it))?, got.map_err(|it| ours.explain(it))?);
             compare(&root, &steps, &expected, &got)?;
             expected.iter().flatten().for_each(|heard| tally.count(heard));
         }
         let Tally { replies, events, errors } = tally;
         ensure!(events > 0 && !errors.is_empty(), "the scripts caused no watch event or no error");
         let place = if nodes == 1 { "standalone" } else { "through a follower" };
-        println!(
+        print(format_args!(
             "  {place}: {seeds} seeds and the corner cases agree, in {replies} replies ({} kinds of error) and {events} watch events",
             errors.len()
-        );
+        ))?;
     }
     Ok(())
 }

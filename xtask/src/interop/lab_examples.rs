@@ -5,6 +5,7 @@ use tokio::process::Command;
 
 use super::Setting;
 use crate::peers::{Program, SHORT_LIVED_JVM};
+use crate::terminal::print;
 
 /// Runs `command` under `lab`, which must then end with `code`.
 async fn in_lab(command: &Command, code: i32) -> Result<Program> {
@@ -34,7 +35,7 @@ pub(super) async fn curator(setting: &Setting) -> Result<()> {
         lab.expect("recovered with one node in the queue").await?;
         lab.expect("faults fired 1").await?;
     }
-    println!("  the create's reply was lost and Curator recovered, {rounds} times in {rounds}");
+    print(format_args!("  the create's reply was lost and Curator recovered, {rounds} times in {rounds}"))?;
 
     let rounds = setting.rounds(1, 10);
     for _ in 0..rounds {
@@ -43,8 +44,9 @@ pub(super) async fn curator(setting: &Setting) -> Result<()> {
         lab.expect("mutual-exclusion broke").await?;
         ensure!(lab.claim("command FAILED").is_none(), "the example itself failed");
     }
-    println!("  the cut-off follower gave two holders, and the lab said so, {rounds} times in {rounds}");
-    Ok(())
+    print(format_args!(
+        "  the cut-off follower gave two holders, and the lab said so, {rounds} times in {rounds}"
+    ))
 }
 
 pub(super) async fn kazoo(setting: &Setting) -> Result<()> {
@@ -57,8 +59,7 @@ pub(super) async fn kazoo(setting: &Setting) -> Result<()> {
         let millis = lab.expect("milliseconds from expiry to handover:").await?;
         slowest = slowest.max(millis.parse().with_context(|| format!("{millis:?} is no number"))?);
     }
-    println!(
+    print(format_args!(
         "  runs: {rounds}; the slowest handover after an expiry took {slowest:.0} ms, with a 40 s session"
-    );
-    Ok(())
+    ))
 }

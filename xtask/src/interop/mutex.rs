@@ -1,4 +1,4 @@
-//! Our mutex on real servers, alone and beside Curator's.
+//! Our mutex on Apache ZooKeeper, under faults.
 
 use std::cell::Cell;
 use std::sync::mpsc;
@@ -6,39 +6,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tokio::time::{sleep, timeout};
-use zksim_client::{Client, Config};
 use zksim_history::{ClientId, NodeId};
 use zksim_host::{Env, Observer};
 use zksim_models::{Judge, JudgeConfig, Probe, Property};
-use zksim_recipes::{Guard, Mutex};
+use zksim_recipes::Mutex;
 
 use super::Setting;
-use crate::peers::{Ensemble, Layout, PATIENCE, Program, SHORT_LIVED_JVM, Server, eventually};
+use super::contenders::{LONG_SESSION, acquire, connect, puppet};
+use crate::peers::{Ensemble, Layout, PATIENCE, Server, eventually};
 
-/// Outlasts any election, however busy the machine.
-const LONG_SESSION: Duration = Duration::from_secs(100);
 /// Expires well before a follower gives its leader up.
-const SHORT_SESSION: Duration = Duration::from_secs(4);
+const SHORT_SESSION: Duration = Duration::from_secs(6);
 const GRANTS_PER_ROUND: usize = 100;
-/// Long enough for a wrong grant to show.
-const A_WHILE: Duration = Duration::from_millis(200);
-
-async fn connect(env: &Env, servers: String, session_timeout: Duration) -> Result<Client> {
-    let config = Config { connection_timeout: PATIENCE, session_timeout, ..Config::new(servers) };
-    Ok(Client::connect(env, config).await?)
-}
-
-async fn puppet(setting: &Setting, servers: String, session_timeout: Duration) -> Result<Program> {
-    let mut java = setting.peers.curator(SHORT_LIVED_JVM).await?;
-    java.args(["CuratorPuppet", &servers, &session_timeout.as_millis().to_string()]);
-    let mut curator = Program::start("Curator", java)?;
-    curator.expect("ready").await?;
-    Ok(curator)
-}
-
-async fn acquire(mutex: &Mutex) -> Result<Guard> {
-    mutex.acquire_timeout(PATIENCE).await?.context("our mutex was never granted")
-}
 
 async fn until_queued(mutex: &Mutex, length: usize) -> Result<()> {
     eventually("the queue to grow", async || Ok((mutex.participants().await?.len() == length).then_some(())))
@@ -83,49 +62,6 @@ pub(super) async fn on_apache(setting: &Setting) -> Result<()> {
         ))
     };
     setting.on(Layout::new(Server::Apache, 3), check).await
-}
-
-pub(super) async fn beside_curator(setting: &Setting) -> Result<()> {
-    let check = async |ensemble: &mut Ensemble| {
-        let mut curator = puppet(setting, ensemble.connect_string(), LONG_SESSION).await?;
-        let client = connect(&Env::tokio(), ensemble.connect_string(), LONG_SESSION).await?;
-        let mutex = || Mutex::new(&client, "/locks/shared");
-        let (onlooker, rounds) = (mutex()?, setting.rounds(3, 30));
-        // Names start with random ids, so a lock that sorted by them would soon be caught out.
-        for _ in 0..rounds {
-            let first = acquire(&mutex()?).await?;
-            curator.say("acquire second mutex /locks/shared").await;
-            until_queued(&onlooker, 2).await?;
-            let waiter = mutex()?;
-            let third = tokio::spawn(async move { acquire(&waiter).await });
-            until_queued(&onlooker, 3).await?;
-            curator.say("acquire fourth mutex /locks/shared").await;
-            until_queued(&onlooker, 4).await?;
-
-            let nobody_else_holds = async |curator: &mut Program, is_ours_granted: &dyn Fn() -> bool| {
-                sleep(A_WHILE).await;
-                ensure!(curator.claim("granted").is_none(), "Curator was granted out of turn");
-                ensure!(!is_ours_granted(), "ours was granted out of turn");
-                Ok(())
-            };
-            nobody_else_holds(&mut curator, &|| third.is_finished()).await?;
-            first.release().await?;
-            curator.expect("granted second").await?;
-            nobody_else_holds(&mut curator, &|| third.is_finished()).await?;
-            curator.ask("release second", "released second").await?;
-            let third = third.await??;
-            nobody_else_holds(&mut curator, &|| false).await?;
-            third.release().await?;
-            curator.expect("granted fourth").await?;
-            curator.ask("release fourth", "released fourth").await?;
-            until_queued(&onlooker, 0).await?;
-        }
-        Ok(format!(
-            "ours, Curator's, ours and Curator's held one at a time and in that order, {rounds} times"
-        ))
-    };
-    setting.on(Layout::new(Server::Apache, 1), &check).await?;
-    setting.on(Layout::new(Server::Zksim, 3), &check).await
 }
 
 pub(super) async fn cut_off_follower(setting: &Setting) -> Result<()> {

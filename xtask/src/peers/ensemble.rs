@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -172,7 +172,7 @@ impl Ensemble {
             }
             Ok(leader)
         });
-        found.await.with_context(|| self.logs())
+        found.await.map_err(|error| self.explain(error))
     }
 
     /// A node that follows, or the only one.
@@ -226,13 +226,14 @@ impl Ensemble {
         self.relays.iter().filter(|(ends, _)| ends.contains(&node)).for_each(|(_, relay)| relay.cut());
     }
 
-    /// The end of each node's log, for an error message.
-    pub fn logs(&self) -> String {
+    /// Adds the end of each node's log to an error.
+    pub fn explain(&self, error: Error) -> Error {
         let log = |(index, node): (usize, &Node)| {
             let text = fs::read_to_string(node.folder.join("log")).unwrap_or_default();
             format!("\n  server {}:{}", index + 1, tail(text.lines()))
         };
-        format!("{} logged:{}", self.layout, self.nodes.iter().enumerate().map(log).collect::<String>())
+        let logs: String = self.nodes.iter().enumerate().map(log).collect();
+        anyhow!("{error:#}\n  {} logged:{logs}", self.layout)
     }
 
     async fn configure(&mut self, index: usize) -> Result<()> {

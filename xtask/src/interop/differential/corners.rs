@@ -39,8 +39,9 @@ pub(super) fn script() -> Vec<Step> {
         Action::SendBytes(header_only(999)),
         Action::SendBytes(header_only(OpCode::GetData.code())),
         Action::SendBytes(header_only(OpCode::Create.code())),
-        Action::Send(vec![Request::Sasl { token: None }]),
-        Action::Send(vec![Request::Check { path: ROOT.into(), version: ANY_VERSION }]),
+        Action::Send(vec![Request::Sasl { token: Some("x".into()) }]),
+        // Outside a multi, ZooKeeper never answers a check that passes.
+        Action::Send(vec![Request::Check { path: ROOT.into(), version: 99 }]),
         Action::GuessPassword,
         Action::ComeFromTheFuture,
     ];
