@@ -54,13 +54,19 @@ async fn serve_in_order(mut line: Line<'_>, kinds: &[Kind], sides: [Side; 2]) ->
     line.drain().await
 }
 
-/// The rival's writer has queued before the read node exists, and must wait for that node all the same.
+/// A downgrade lets the rival's reader in, and keeps its writer out.
 async fn downgrade(mut line: Line<'_>, [holder, rival]: [Side; 2]) -> Result<()> {
     let steps = async {
         line.join(holder, Write).await?;
         line.join(rival, Read).await?;
-        line.join(rival, Write).await?;
-        line.downgrade_first().await?;
+        if holder == Ours {
+            line.join(rival, Write).await?;
+            line.downgrade_first().await?;
+        } else {
+            // Curator 5.4's read node goes to the back, so a writer who waits already would get in.
+            line.downgrade_first().await?;
+            line.join(rival, Write).await?;
+        }
         line.check().await?;
         line.release(1).await?;
         line.drain().await

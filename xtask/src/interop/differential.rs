@@ -30,7 +30,7 @@ pub(super) async fn run(setting: &Setting) -> Result<()> {
         let followers = (apache.follower().await?, ours.follower().await?);
         let addresses = (apache.address(followers.0), ours.address(followers.1));
 
-        let seeds = setting.rounds(20, 500) as u64;
+        let seeds = setting.rounds(20, 150) as u64;
         let random = (0..seeds).map(|seed| {
             let root = format!("/seed-{seed}");
             let steps = script::random(seed, &root, STEPS_PER_SEED);

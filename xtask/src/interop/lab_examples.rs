@@ -21,7 +21,9 @@ async fn in_lab(command: &Command, code: i32) -> Result<Program> {
     }
     let mut lab = Program::start("the lab", lab)?;
     lab.finish(code).await?;
-    ensure!(std::fs::read_to_string(page.path())?.contains("client-1"), "the timeline shows no client");
+    let page = std::fs::read_to_string(page.path())?;
+    ensure!(page.contains("Lab run"), "the lab wrote no timeline");
+    ensure!(page.contains("at the same time as") == (code != 0), "the timeline and the exit code disagree");
     Ok(lab)
 }
 

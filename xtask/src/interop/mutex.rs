@@ -80,7 +80,7 @@ async fn cut_both_holders_off(setting: &Setting, ensemble: &mut Ensemble) -> Res
     let mut curator = puppet(setting, ensemble.address(follower).to_string(), SHORT_SESSION).await?;
     curator.ask("acquire holder mutex /curators", "granted holder").await?;
     let holder = connect(&env, ensemble.address(follower).to_string(), SHORT_SESSION).await?;
-    let guard = acquire(&Mutex::new(&holder, "/ours")?).await?;
+    let guard = acquire(&Mutex::new(&holder, "/ours")?.into()).await?;
     let rival = connect(&env, ensemble.address(leader).to_string(), LONG_SESSION).await?;
     let (ours, curators) = (Mutex::new(&rival, "/ours")?, Mutex::new(&rival, "/curators")?);
 

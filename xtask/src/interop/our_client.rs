@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tokio::time::timeout;
 use zksim_client::CreateMode::{Ephemeral, Persistent, Ttl};
 use zksim_client::WatchEventKind::{ChildrenChanged, Created, DataChanged, Deleted};
@@ -73,14 +73,15 @@ async fn operate(ensemble: &mut Ensemble) -> Result<String> {
     client.set_data("/private", "changed", 0).await?;
     hear(&mut private, DataChanged, "/private").await?;
 
-    let (_, mut leaf) = stranger.watch_exists("/app/tree/leaf").await?;
+    let (.., mut listing) = stranger.watch_children("/app/tree").await?;
     client.close().await;
-    hear(&mut leaf, Deleted, "/app/tree/leaf").await?;
+    hear(&mut listing, ChildrenChanged, "/app/tree").await?;
     Ok("chroot, digest, ACL provider, multi, TTL and watches worked, across a restart".into())
 }
 
 async fn hear(watcher: &mut Watcher, kind: WatchEventKind, path: &str) -> Result<()> {
-    let event = timeout(PATIENCE, watcher.next()).await??;
+    let event =
+        timeout(PATIENCE, watcher.next()).await.with_context(|| format!("no {kind:?} of {path}"))??;
     ensure!((event.kind, &*event.path) == (kind, path), "expected {kind:?} of {path}, not {event:?}");
     Ok(())
 }

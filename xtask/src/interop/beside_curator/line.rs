@@ -14,7 +14,7 @@ const PERMITS: u32 = 2;
 /// Long enough for a wrong grant to show.
 const A_WHILE: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Side {
     Ours,
     Curator,
@@ -61,6 +61,12 @@ impl<'a> Line<'a> {
         let (client, path, place) = (self.client, &self.path, self.contenders.len());
         let queue = if kind == Kind::Permit { format!("{path}/locks") } else { path.clone() };
         client.ensure_path(&queue).await?;
+        // A semaphore's holder leaves the queue again, so count the nodes ever created.
+        let created = async || {
+            let stat = client.exists(&queue).await?.context("the queue is gone")?;
+            anyhow::Ok((stat.cversion + stat.num_children) / 2)
+        };
+        let before = created().await?;
         let name = format!("{path}#{place}");
         let (recipe, lock): (_, Lock) = match kind {
             Kind::Mutex => ("mutex", Mutex::new(client, path)?.into()),
@@ -77,12 +83,7 @@ impl<'a> Line<'a> {
             }
         };
         self.contenders.push(Contender { name, kind, standing });
-        // A semaphore's holder has left the queue again, so count the nodes ever created.
-        eventually("the queue to grow", async || {
-            let stat = client.exists(&queue).await?.context("the queue is gone")?;
-            Ok(((stat.cversion + stat.num_children) as usize / 2 > place).then_some(()))
-        })
-        .await
+        eventually("the queue to grow", async || Ok((created().await? > before).then_some(()))).await
     }
 
     /// How many of the first should hold the lock.

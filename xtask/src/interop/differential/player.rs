@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use zksim_host::Env;
 use zksim_models::reference::in_order;
 use zksim_wire::{
-    Acl, ConnectRequest, Create, CreateMode, OpResult, Password, Reply, Request, Response, SessionId, Stat,
-    WatchEvent, Zxid, xid,
+    Acl, ConnectRequest, Create, CreateMode, OpResult, Password, Path, Reply, Request, Response, SessionId,
+    Stat, WatchEvent, Zxid, xid,
 };
 
 use super::script::{Action, SESSIONS, Step};
@@ -179,7 +179,7 @@ impl Player {
                     xid: xid::NOTIFICATION,
                     zxid: Zxid(-1),
                     result: Ok(Response::Notification(event)),
-                }) => Heard::Event(session, event),
+                }) => Heard::Event(session, WatchEvent { path: map_echo(&event.path), ..event }),
                 Some(Reply { xid, zxid, result }) => {
                     replies -= 1;
                     self.last_zxid = self.last_zxid.max(zxid);
@@ -235,6 +235,7 @@ impl Player {
                 *acl = entries.into();
                 return response;
             }
+            Response::Synced(path) => *path = map_echo(path),
             Response::Multi(results) => {
                 for result in results {
                     if let OpResult::Created { stat: Some(stat), .. }
@@ -249,4 +250,9 @@ impl Player {
         }
         in_order(response)
     }
+}
+
+/// ZooKeeper echoes a character past U+FFFF, which no node's path can have, as six bytes that are not UTF-8.
+fn map_echo(path: &str) -> Path {
+    path.replace(|character| character > '\u{ffff}', &"\u{fffd}".repeat(6)).into()
 }

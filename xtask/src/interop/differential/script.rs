@@ -38,9 +38,7 @@ pub(super) fn random(seed: u64, root: &str, length: usize) -> Vec<Step> {
     let step = |_| {
         let action = match random.random_range(0..100) {
             0..70 => Action::Send(vec![random_request(random, root)]),
-            70..92 => {
-                Action::Send((0..random.random_range(2..8)).map(|_| random_request(random, root)).collect())
-            }
+            70..92 => Action::Send(pipeline(random, root)),
             92..95 => Action::Send(vec![digest(random_credentials(random))]),
             95..97 => Action::Send(vec![set_watches(random, root)]),
             97..99 => Action::Reconnect,
@@ -51,6 +49,15 @@ pub(super) fn random(seed: u64, root: &str, length: usize) -> Vec<Step> {
     // Reconnecting first gathers the events that are still on their way.
     let last = (0..SESSIONS).map(|session| Step { session, action: Action::Reconnect });
     (0..length).map(step).chain(last).collect()
+}
+
+/// It ends at a setACL: until that commits, ZooKeeper checks later writes against the old ACL.
+fn pipeline(random: &mut ChaCha8Rng, root: &str) -> Vec<Request> {
+    let mut requests: Vec<_> = (0..random.random_range(2..8)).map(|_| random_request(random, root)).collect();
+    if let Some(place) = requests.iter().position(|request| matches!(request, Request::SetAcl { .. })) {
+        requests.truncate(place + 1);
+    }
+    requests
 }
 
 pub(super) fn digest(credentials: &'static str) -> Request {
