@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use zksim_history::{Access, Ending, Event, RecipeEvent, Record, WorldEvent};
+use zksim_history::{Access, Ending, Event, RecipeEvent, Record, Time, WorldEvent};
 use zksim_wire::Path;
 
 use crate::judge::{Attempt, Contender, Facts, Findings, Probe, Property};
@@ -78,9 +78,9 @@ impl MutualExclusion {
         if answerable.len() > room && !excused.contains(&newest) && self.settled.insert(newest) {
             let nodes: Vec<_> = answerable.iter().map(|(node, _)| *node).collect();
             let others = &answerable[..answerable.len() - 1];
-            let describe = |holder: &Contender| {
-                let until = facts.attempts[holder].until.expect("a holder has a deadline");
-                format!("{} (valid until {until})", holder.0)
+            let describe = |holder: &Contender| match facts.attempts[holder].until {
+                Some(until) if until < Time::NEVER => format!("{} (valid until {until})", holder.0),
+                _ => holder.0.to_string(),
             };
             let others = others.iter().map(describe).collect::<Vec<_>>().join(" and ");
             let message = format_args!("{} holds {lock} at the same time as {others}", newest.0);

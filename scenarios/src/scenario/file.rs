@@ -69,6 +69,12 @@ impl Scenario {
         let header: Header = toml::from_str(text).map_err(malformed)?;
         header.format.map_or(Ok(()), limits::check_format).map_err(mistaken)?;
 
+        for key in ["clients", "faults"] {
+            if document.get_ref().get(key).is_some_and(|value| !value.get_ref().is_array()) {
+                let cause = format!("`{key}` is a list of tables: start each with the line [[{key}]]");
+                return Err(mistaken(Mistake { table: None, key: Some(key), cause }));
+            }
+        }
         let scenario = Self { name: name.to_owned(), ..toml::from_str(text).map_err(malformed)? };
         limits::check(&scenario).map_err(mistaken)?;
         Ok(scenario)

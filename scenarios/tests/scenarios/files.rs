@@ -15,6 +15,7 @@ fn check_fault(keys: &str, cause: &str) {
 fn a_misspelling_is_named_with_its_line_and_the_choices() {
     check("[[clients]]\n\nruonds = 3", 3, "unknown field `ruonds`, expected one of `recipe`");
     check("[[clients]]\nrecipe = 'fiar'", 2, "unknown variant `fiar`, expected one of `fair`");
+    check("\n[clients]\ncount = 2", 2, "start each with the line [[clients]]");
     check("[[faults]]\nkind = ['kill', 'paws']", 2, "unknown variant `paws`");
     check("[[faults]]\nkind = 'kill'\ntarget = 'boss'", 3, "the choices are leader, follower");
 }

@@ -56,7 +56,8 @@ impl ChildSet {
         let (before, after) = run.split_at(run.iter_bytes().take_while(|&other| rank(other) < new).count());
         *run = Children::concat(&[&before, &single, &after]);
         if run.len() > MAX_RUN {
-            let bound = xxh3_64(run.iter_bytes().nth(MAX_RUN / 2).expect("the run is long"));
+            // With a constant here, LLVM unrolls the walk and then takes minutes over its bounds checks.
+            let bound = xxh3_64(run.iter_bytes().nth(run.len() / 2).expect("the run is long"));
             let (low, high) =
                 run.split_at(run.iter_bytes().take_while(|&name| xxh3_64(name) <= bound).count());
             if !high.is_empty() {
