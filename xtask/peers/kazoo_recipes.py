@@ -121,7 +121,7 @@ def follow(workers: Workers, writer: KazooClient, reader: KazooClient) -> None:
             writer.retry(write, "/watched/key", *data)
         except unless:
             pass  # An attempt whose reply was lost has done it.
-        expected = {"data": data[0], "children": ["key"]} if data else {"data": None, "children": []}
+        expected = {"data": data[0] if data else None, "children": ["key"] if data else []}
         wait_for(f"the watchers to see {expected}", lambda: seen == expected)
         wait_for("the cache to agree", lambda: bool(cache.get_data("/watched/key")) == bool(data))
 

@@ -1,9 +1,11 @@
 //! The tokio host, with a faulty network and the lab as its observer.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use zksim_history::{Event, NodeId, Time};
-use zksim_host::{BoxFuture, Disk, Env, Host, Network};
+use zksim_host::{BoxFuture, Disk, DiskError, DiskStep, Env, Host, Network};
 use zksim_server::ServerConfig;
 
 use crate::network::FaultyNetwork;
@@ -41,7 +43,7 @@ impl Host for LabHost {
     }
 
     fn disk(&self) -> Arc<dyn Disk> {
-        self.real.disk()
+        Arc::new(UnsyncedDisk(self.real.disk()))
     }
 
     fn is_observed(&self) -> bool {
@@ -50,5 +52,27 @@ impl Host for LabHost {
 
     fn observe(&self, event: Event) {
         self.state.lock().record(NodeId::Server(self.config.id), event);
+    }
+}
+
+/// The lab never cuts the power and its data goes with it, so a sync would only cost time.
+struct UnsyncedDisk(Arc<dyn Disk>);
+
+impl Disk for UnsyncedDisk {
+    fn run(&self, mut steps: Vec<DiskStep>) -> BoxFuture<Result<(), DiskError>> {
+        steps.retain(|step| !matches!(step, DiskStep::Sync(_) | DiskStep::SyncFolder(_)));
+        self.0.run(steps)
+    }
+
+    fn read(&self, file: &Path, offset: u64, length: usize) -> BoxFuture<Result<Bytes, DiskError>> {
+        self.0.read(file, offset, length)
+    }
+
+    fn list(&self, folder: &Path) -> BoxFuture<Result<Vec<String>, DiskError>> {
+        self.0.list(folder)
+    }
+
+    fn lock(&self, file: &Path) -> Result<Box<dyn Send + Sync>, DiskError> {
+        self.0.lock(file)
     }
 }

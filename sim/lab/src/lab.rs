@@ -30,6 +30,9 @@ const JUDGED: [Property; 5] = [
     Property::Agreement,
 ];
 
+/// Votes cross loopback at once, and ZooKeeper's 200 ms would be most of a short test.
+const ELECTION_WAIT: Duration = Duration::from_millis(5);
+
 /// What a lab runs. The default is three servers with ZooKeeper's usual timing.
 #[derive(Clone, Copy, Debug)]
 pub struct LabConfig {
@@ -114,6 +117,7 @@ impl Lab {
                 data_dir: data.path().join(id.to_string()),
                 tick: config.tick,
                 sync_limit: config.sync_limit,
+                election_wait: ELECTION_WAIT,
                 max_client_connections: 0,
                 ..ServerConfig::default()
             };

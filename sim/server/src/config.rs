@@ -36,6 +36,8 @@ pub struct ServerConfig {
     pub init_limit: u32,
     /// `syncLimit`: ticks for which a peer may be silent.
     pub sync_limit: u32,
+    /// How long a majority's vote must stand, in case a better one is on its way. ZooKeeper waits 200 ms.
+    pub election_wait: Duration,
     /// `minSessionTimeout`, or two ticks.
     pub min_session_timeout: Option<Duration>,
     /// `maxSessionTimeout`, or twenty ticks.
@@ -78,6 +80,7 @@ impl Default for ServerConfig {
             tick: Duration::from_secs(2),
             init_limit: 10,
             sync_limit: 5,
+            election_wait: Duration::from_millis(200),
             min_session_timeout: None,
             max_session_timeout: None,
             max_client_connections: 60,

@@ -209,6 +209,7 @@ impl ServerConfig {
             sync_limit: self.sync_limit,
             diff_entries: self.diff_entries,
             diff_bytes: self.diff_bytes,
+            election_wait: self.election_wait,
             first_counter: self.first_zxid_counter,
             ..zksim_zab::Config::new(self.id, voters)
         }
