@@ -35,6 +35,10 @@ impl Comparison {
             let name = before.case.to_string();
             let Some(after) = new.points.iter().find(|point| point.case.to_string() == name) else {
                 cases_left_out += 1;
+                if tolerance.either_way && !new.of_study(before.case.study).is_empty() {
+                    let cells = [&name, "all", "", "", "FAILED: not run again"];
+                    moves.push((true, cells.map(String::from)));
+                }
                 continue;
             };
             for &metric in before.case.study.metrics() {

@@ -22,10 +22,16 @@ pub struct Overrides {
     profile: Option<Profile>,
 }
 
-const LOCKS: [Recipe; 2] = [Recipe::Fair, Recipe::Naive];
+pub const LOCKS: [Recipe; 2] = [Recipe::Fair, Recipe::Naive];
 
 fn parse_lock(word: &str) -> Result<Recipe, &'static str> {
     LOCKS.into_iter().find(|lock| lock.name() == word).ok_or("the choices are fair and naive")
+}
+
+/// Puts `lock` in place of every fair and naive one, and says whether there was any.
+pub fn use_lock(scenario: &mut Scenario, lock: Recipe) -> bool {
+    let recipes = scenario.clients.iter_mut().flat_map(|group| &mut group.recipe.0);
+    recipes.filter(|old| LOCKS.contains(old)).map(|old| *old = lock).count() > 0
 }
 
 /// The built-in scenario of that name, or else the file at that path.
@@ -61,11 +67,10 @@ impl Overrides {
         if let Some(clients) = self.clients {
             scenario.scale_clients(clients).map_err(|cause| anyhow!(cause))?;
         }
-        if let Some(recipe) = self.recipe {
-            let recipes = scenario.clients.iter_mut().flat_map(|group| &mut group.recipe.0);
-            if recipes.filter(|old| LOCKS.contains(old)).map(|old| *old = recipe).count() == 0 {
-                bail!("--recipe changes fair and naive locks, and `{name}` has neither");
-            }
+        if let Some(recipe) = self.recipe
+            && !use_lock(&mut scenario, recipe)
+        {
+            bail!("--recipe changes fair and naive locks, and `{name}` has neither");
         }
         if let Some(servers) = self.servers {
             scenario.cluster.servers = servers.into();

@@ -9,6 +9,7 @@ mod interop;
 mod lab;
 mod merge;
 mod peers;
+mod report;
 mod shrink;
 mod sim;
 mod stop_signals;
@@ -29,6 +30,7 @@ enum Command {
     Merge(merge::Arguments),
     List(catalogue::List),
     Show(catalogue::Show),
+    Report(report::Arguments),
     Bench(bench::Arguments),
     Check(check::Arguments),
     Interop(interop::Arguments),
@@ -42,6 +44,7 @@ fn main() -> ExitCode {
         Command::Merge(arguments) => merge::run(arguments),
         Command::List(_) => catalogue::list(),
         Command::Show(arguments) => catalogue::show(arguments),
+        Command::Report(arguments) => report::run(arguments),
         Command::Bench(arguments) => bench::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Interop(arguments) => interop::run(arguments),

@@ -1,26 +1,23 @@
 //! `report`: runs the studies, and writes what they show as a page.
 
+mod measure;
 mod plan;
 
 use std::fs;
-use std::num::NonZero;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
-use zksim_reports::{Case, Comparison, Observation, Point, Results, Study, Tolerance};
-use zksim_scenarios::{Experiment, MAX_CLIENTS, Profile};
+use zksim_reports::{Comparison, Results, Study, Tolerance};
+use zksim_scenarios::{MAX_CLIENTS, Profile};
 
+use self::measure::measure;
 use self::plan::Plan;
 use crate::choice::{find_scenario, quoted};
 use crate::exit::Exit;
-use crate::terminal::{print, print_lines, progress_bar, write};
+use crate::terminal::{print, print_lines};
 
 const USUAL_RUNS: u32 = 5;
 const FAILURES_SHOWN: usize = 10;
@@ -31,7 +28,8 @@ const FAILURES_SHOWN: usize = 10;
   zksim report --out report
   zksim report mine.toml --out new --baseline old --threshold 5
 
-Exit codes: 0 all held, 1 a property broke or a figure is past the threshold, 2 bad input.")]
+Exit codes: 0 all held, 1 a property broke or a figure is past the threshold, 2 bad input,
+3 most runs exercised nothing.")]
 pub struct Arguments {
     /// A built-in name or the path of a .toml file, to study in place of the standard workloads
     scenario: Option<String>,
@@ -44,7 +42,7 @@ pub struct Arguments {
     /// Run each case under this many seeds
     #[arg(long, value_name = "N", default_value_t = USUAL_RUNS, value_parser = value_parser!(u32).range(1..=1000))]
     runs: u32,
-    /// The numbers of clients for the herd and latency studies
+    /// The numbers of clients for the herd and latency studies [default: 10 to 1000, or around the file's own]
     #[arg(long, value_name = "N,..", value_delimiter = ',', value_parser = value_parser!(u32).range(1..=i64::from(MAX_CLIENTS)))]
     clients: Vec<u32>,
     /// Use these costs
@@ -94,7 +92,7 @@ impl Arguments {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { out, only, threshold, either_way, .. } = &arguments;
-    let baseline = arguments.baseline.as_deref().map(read_baseline).transpose()?;
+    let baseline = arguments.baseline.as_deref().map(|path| read_baseline(path, out)).transpose()?;
     let scenario = arguments.scenario.as_deref().map(find_scenario).transpose()?;
     let seed = arguments.seed.or(scenario.as_ref().and_then(|scenario| scenario.seed)).unwrap_or(42);
     let seeds = seed..seed.checked_add(arguments.runs.into()).context("there are too few seeds above that one")?;
@@ -114,46 +112,37 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     results.files(comparison.as_ref()).iter().try_for_each(|(name, text)| write(&out.join(name), text))?;
     if let Some((case, experiment)) = cases.iter().find(|(case, _)| case.study == Study::Faults) {
         let replay = format!("zksim sim scenarios/{case}.toml --seed {seed}");
-        write(&out.join("timeline.html"), &experiment.record(seed).timeline(&replay))?;
+        let (run, file) = (experiment.record(seed), out.join("timeline.html"));
+        run.write_timeline(&file, &replay).with_context(|| format!("cannot write {}", file.display()))?;
     }
 
     let failures = results.failures();
     print_lines(failures.iter().take(FAILURES_SHOWN).map(|failure| format!("FAILED: {failure}")))?;
     print_lines(&comparison)?;
-    let runs = cases.len() * arguments.runs as usize;
-    print(format_args!("{runs} runs, {} failed: {}", failures.len(), out.join("index.html").display()))?;
-    ensure!(comparison.as_ref().is_none_or(|it| it.compared > 0), "the baseline has none of this report's cases");
-    let has_failed = !failures.is_empty() || comparison.is_some_and(|comparison| comparison.failed > 0);
-    Ok(if has_failed { Exit::Broken } else { Exit::Held }.into())
+    let (runs, unexercised) = (results.runs(), results.unexercised());
+    let idle = if unexercised > 0 { format!(", {unexercised} exercised nothing") } else { String::new() };
+    print(format_args!("{runs} runs, {} failed{idle}: {}", failures.len(), out.join("index.html").display()))?;
+    let exit = if !failures.is_empty() || comparison.as_ref().is_some_and(|it| it.failed > 0) {
+        Exit::Broken
+    } else if unexercised * 2 > runs {
+        Exit::Incomplete
+    } else {
+        ensure!(comparison.is_none_or(|it| it.compared > 0), "the baseline has none of this report's cases");
+        Exit::Held
+    };
+    Ok(exit.into())
 }
 
-fn read_baseline(path: &Path) -> Result<Results> {
+fn read_baseline(path: &Path, out: &Path) -> Result<Results> {
     let file = if path.is_dir() { path.join("results.json") } else { path.to_owned() };
     let json = fs::read_to_string(&file).with_context(|| format!("cannot read the baseline {}", file.display()))?;
-    Results::from_json(&json).with_context(|| format!("{} is not the JSON of a report", file.display()))
+    let real = file.canonicalize().ok();
+    let is_in_the_way = |name| out.join(name).canonicalize().is_ok_and(|written| Some(written) == real);
+    ensure!(!Results::BASELINES.into_iter().any(is_in_the_way), "the report would replace its baseline: give another --out");
+    Results::from_json(&json).with_context(|| format!("cannot use {} as a baseline", file.display()))
 }
 
-/// Runs every case under every seed, on all cores.
-fn measure(cases: &[(Case, Experiment)], seeds: Range<u64>) -> Vec<Point> {
-    let slots: Vec<Vec<_>> = cases.iter().map(|_| seeds.clone().map(|seed| (seed, OnceLock::new())).collect()).collect();
-    let mut jobs: Vec<_> = cases.iter().zip(&slots).flat_map(|(case, runs)| runs.iter().map(move |run| (case, run))).collect();
-    // The largest go first, so that no core is left alone with one at the end.
-    jobs.sort_by_key(|((case, _), _)| std::cmp::Reverse(case.clients));
-
-    let (bar, next) = (progress_bar("report", Some(jobs.len() as u64)), AtomicUsize::new(0));
-    let work = || {
-        while let Some(((case, experiment), (seed, slot))) = jobs.get(next.fetch_add(1, Relaxed)) {
-            bar.set_message(case.to_string());
-            slot.get_or_init(|| experiment.record(*seed).observation());
-            bar.inc(1);
-        }
-    };
-    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    std::thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
-    bar.finish_and_clear();
-
-    let point = |((case, _), runs): (&(Case, _), Vec<(u64, OnceLock<Observation>)>)| {
-        Point::new(case.clone(), &Vec::from_iter(runs.into_iter().filter_map(|(_, slot)| slot.into_inner())))
-    };
-    cases.iter().zip(slots).map(point).collect()
+fn write(file: &Path, text: &str) -> Result<()> {
+    let folder = file.parent().map_or(Ok(()), fs::create_dir_all);
+    folder.and_then(|()| fs::write(file, text)).with_context(|| format!("cannot write {}", file.display()))
 }

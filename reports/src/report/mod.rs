@@ -30,10 +30,6 @@ impl Page<'_> {
     fn set_range_apart(cell: &str) -> (&str, &str) {
         cell.split_at(cell.find(" (").filter(|_| cell.contains('–')).unwrap_or(cell.len()))
     }
-
-    fn runs(&self) -> usize {
-        self.results.points.iter().map(|point| point.runs.len()).sum()
-    }
 }
 
 impl Results {

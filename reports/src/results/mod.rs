@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::metric::{Metric, Spread};
 use self::observation::Latencies;
 pub(crate) use self::observation::{Grant, places};
-pub use self::observation::{Observation, Totals};
+pub use self::observation::{Observation, Observer, Totals};
 use crate::faults::Band;
 
 /// The version of the JSON. It changes when a figure changes its meaning.
@@ -97,6 +97,7 @@ impl fmt::Display for Case {
 pub(crate) struct Run {
     pub seed: u64,
     pub trace_hash: String,
+    pub exercised: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub violation: Option<String>,
     pub figures: BTreeMap<Metric, f64>,
@@ -129,11 +130,12 @@ impl Point {
     /// Keeps what the case's study needs of its runs.
     pub fn new(case: Case, observations: &[Observation]) -> Self {
         let run = |seen: &Observation| {
-            let Totals { seed, trace_hash, violation, .. } = seen.totals.clone();
+            let Totals { seed, trace_hash, exercised, violation, .. } = seen.totals.clone();
             let figure = |metric: &Metric| Some((*metric, rounded(seen.figure(*metric)?)));
             Run {
                 seed,
                 trace_hash,
+                exercised,
                 violation,
                 figures: case.study.metrics().iter().filter_map(figure).collect(),
             }
@@ -189,6 +191,9 @@ struct Versioned<T> {
 }
 
 impl Results {
+    /// The files of a report that can be a baseline: all of its figures, and those of `herd.svg`.
+    pub const BASELINES: [&str; 2] = ["results.json", "herd.json"];
+
     /// Reads the `results.json` of a report.
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
         match serde_json::from_str::<Versioned<()>>(json)?.format {
@@ -206,6 +211,16 @@ impl Results {
 
     pub(crate) fn of_study(&self, study: Study) -> Vec<&Point> {
         self.points.iter().filter(|point| point.case.study == study).collect()
+    }
+
+    /// How many runs there were.
+    pub fn runs(&self) -> usize {
+        self.points.iter().map(|point| point.runs.len()).sum()
+    }
+
+    /// How many of them exercised nothing, and so have no figures.
+    pub fn unexercised(&self) -> usize {
+        self.points.iter().flat_map(|point| &point.runs).filter(|run| !run.exercised).count()
     }
 
     /// Each run that broke a property, in words.

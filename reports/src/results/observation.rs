@@ -7,6 +7,7 @@ use hdrhistogram::Histogram;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use zksim_history::{AttemptId, ClientEvent, Ending, Event, NodeId, RecipeEvent, Record, Time, WorldEvent};
+use zksim_wire::{Path, SessionId, Xid};
 
 use super::Metric;
 use crate::faults::{Band, bands};
@@ -18,6 +19,8 @@ pub struct Totals {
     pub seed: u64,
     /// The hash that a replay must give.
     pub trace_hash: String,
+    /// False if no operation completed, or if it had faults and none struck.
+    pub exercised: bool,
     /// The first violation, in words.
     pub violation: Option<String>,
     /// Guards that were released or lost.
@@ -82,70 +85,64 @@ enum Vacancy {
     Abandoned(Time),
 }
 
+/// Measures a run, one record at a time.
 #[derive(Default)]
-struct Attempts<'a> {
-    locks: FxHashMap<&'a str, usize>,
+pub struct Observer {
+    seen: Observation,
+    fault_records: Vec<Record>,
+    invoked: FxHashMap<(SessionId, Xid), Time>,
+    locks: FxHashMap<Path, usize>,
     /// Each with its lock, its start, and whether it holds.
-    open: FxHashMap<NodeId, BTreeMap<AttemptId, (usize, Time, bool)>>,
+    attempts: FxHashMap<NodeId, BTreeMap<AttemptId, (usize, Time, bool)>>,
     vacancies: FxHashMap<usize, Vacancy>,
 }
 
-impl Observation {
-    /// Measures a run.
-    pub fn of(history: &[Record], totals: Totals) -> Self {
-        let mut seen = Self { totals, faults: bands(history), ..Self::default() };
-        let (mut attempts, mut invoked) = (Attempts::default(), FxHashMap::default());
-        for &Record { time, node, ref event, .. } in history {
-            match event {
-                Event::Client(ClientEvent::Invoked { session, xid, .. }) => {
-                    _ = invoked.insert((*session, *xid), time)
-                }
-                Event::Client(ClientEvent::Replied { session, reply }) => {
-                    if let Some(sent) = invoked.remove(&(*session, reply.xid)) {
-                        seen.requests.record(time - sent);
-                    }
-                }
-                Event::Recipe(event) => _ = seen.follow(&mut attempts, time, node, event),
-                Event::World(WorldEvent::Stopped) => {
-                    let held =
-                        attempts.open.remove(&node).into_iter().flatten().filter(|(_, (.., holds))| *holds);
-                    attempts.vacancies.extend(held.map(|(_, (lock, ..))| (lock, Vacancy::Abandoned(time))));
-                }
-                _ => {}
+impl Observer {
+    /// Takes the next record.
+    pub fn observe(&mut self, record: &Record) {
+        let &Record { time, node, ref event, .. } = record;
+        match event {
+            Event::Client(ClientEvent::Invoked { session, xid, .. }) => {
+                self.invoked.insert((*session, *xid), time);
             }
+            Event::Client(ClientEvent::Replied { session, reply }) => {
+                if let Some(sent) = self.invoked.remove(&(*session, reply.xid)) {
+                    self.seen.requests.record(time - sent);
+                }
+            }
+            Event::Recipe(event) => _ = self.follow(time, node, event),
+            Event::World(WorldEvent::Stopped) => {
+                let held = self.attempts.remove(&node).into_iter().flatten().filter(|(_, (.., holds))| *holds);
+                self.vacancies.extend(held.map(|(_, (lock, ..))| (lock, Vacancy::Abandoned(time))));
+            }
+            Event::World(WorldEvent::FaultBegan { .. } | WorldEvent::FaultEnded { .. }) => {
+                self.fault_records.push(record.clone());
+            }
+            _ => {}
         }
-        seen
     }
 
-    fn follow<'a>(
-        &mut self,
-        attempts: &mut Attempts<'a>,
-        now: Time,
-        node: NodeId,
-        event: &'a RecipeEvent,
-    ) -> Option<()> {
-        let open = attempts.open.entry(node).or_default();
+    fn follow(&mut self, now: Time, node: NodeId, event: &RecipeEvent) -> Option<()> {
+        let (open, seen) = (self.attempts.entry(node).or_default(), &mut self.seen);
         match event {
             RecipeEvent::Requested { attempt, lock, .. } => {
-                let next_number = attempts.locks.len();
-                open.insert(*attempt, (*attempts.locks.entry(lock).or_insert(next_number), now, false));
+                let next_number = self.locks.len();
+                open.insert(*attempt, (*self.locks.entry(lock.clone()).or_insert(next_number), now, false));
             }
             RecipeEvent::Granted { attempt, .. } => {
                 let &mut (lock, asked, ref mut holds) = open.get_mut(attempt)?;
                 *holds = true;
-                self.grants.push(Grant { lock, asked, granted: now });
-                self.acquire.record(now - asked);
-                match attempts.vacancies.remove(&lock)? {
-                    Vacancy::Released(since) if asked < since => self.handover.record(now - since),
+                seen.grants.push(Grant { lock, asked, granted: now });
+                seen.acquire.record(now - asked);
+                match self.vacancies.remove(&lock)? {
+                    Vacancy::Released(since) if asked < since => seen.handover.record(now - since),
                     Vacancy::Released(_) => {}
-                    Vacancy::Abandoned(since) => {
-                        self.blocked = self.blocked.max(Some(now - since.max(asked)))
-                    }
+                    Vacancy::Abandoned(since) => seen.blocked = seen.blocked.max(Some(now - since.max(asked))),
                 }
             }
             RecipeEvent::Ended { attempt, ending } => {
                 if let ((lock, _, true), Ending::Released) = (open.remove(attempt)?, ending) {
-                    attempts.vacancies.insert(lock, Vacancy::Released(now));
+                    self.vacancies.insert(lock, Vacancy::Released(now));
                 }
             }
             _ => {}
@@ -153,8 +150,16 @@ impl Observation {
         Some(())
     }
 
+    /// What it saw, once the run is over.
+    pub fn finish(self, totals: Totals) -> Observation {
+        Observation { totals, faults: bands(&self.fault_records), ..self.seen }
+    }
+}
+
+impl Observation {
     /// One figure, if the run gives it a meaning.
     pub fn figure(&self, metric: Metric) -> Option<f64> {
+        self.totals.exercised.then_some(())?;
         let per = |amount: f64, count: u64| (count > 0).then(|| amount / count as f64);
         let (totals, grants) = (&self.totals, self.grants.len() as u64);
         let waits = self.grants.iter().map(|grant| grant.granted - grant.asked);

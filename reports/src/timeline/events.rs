@@ -17,7 +17,7 @@ enum Kind {
     World,
     Role,
     Session,
-    Lock,
+    Recipe,
     Node,
     Request,
     Replication,
@@ -81,7 +81,7 @@ fn classify(event: &Event, newest: &mut Zxid) -> (Kind, Option<SessionId>) {
         Event::World(_) => (Kind::World, None),
         Event::Recipe(RecipeEvent::Extended { .. })
         | Event::Client(ClientEvent::Invoked { .. } | ClientEvent::Replied { .. }) => (Kind::Request, None),
-        Event::Recipe(_) | Event::Client(ClientEvent::Notified { .. }) => (Kind::Lock, None),
+        Event::Recipe(_) | Event::Client(ClientEvent::Notified { .. }) => (Kind::Recipe, None),
         Event::Client(_) => (Kind::Session, None),
         Event::Server(ServerEvent::Applied(applied)) => {
             let kind = if applied.zxid > *newest { kind_of_news(applied) } else { Kind::Replication };

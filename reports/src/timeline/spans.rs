@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use zksim_history::{
-    Applied, AttemptId, Cause, Change, ClientEvent, Event, RecipeEvent, Record, Role, ServerEvent, Time,
+    Access, Applied, AttemptId, Cause, Change, ClientEvent, Event, RecipeEvent, Record, Role, ServerEvent, Time,
     WorldEvent,
 };
-use zksim_wire::{SessionId, Zxid};
+use zksim_wire::{Path, SessionId, Zxid};
 
 use super::cast::Cast;
 
@@ -25,6 +25,8 @@ enum State {
     Waiting,
     Holding,
     Lapsed,
+    Offering,
+    Listing,
     SessionOpen,
     NodeExists,
     NodeFirst,
@@ -110,6 +112,14 @@ pub(super) fn of<'a>(
     fold.closed
 }
 
+/// How many there are, and the first few by name. The event has them all.
+fn providers(nodes: &[Path]) -> String {
+    const NAMED: usize = 8;
+    let names = Vec::from_iter(nodes.iter().take(NAMED).filter_map(|node| node.rsplit('/').next()));
+    let more = if nodes.len() > NAMED { ", …" } else { "" };
+    if nodes.is_empty() { "no provider".to_owned() } else { format!("{}: {}{more}", nodes.len(), names.join(", ")) }
+}
+
 impl<'a> Fold<'a> {
     fn begin(&mut self, lane: u32, slot: Slot<'a>, state: State, text: String) {
         self.close(lane, slot);
@@ -152,8 +162,9 @@ impl<'a> Fold<'a> {
 
     fn recipe(&mut self, lane: u32, event: &RecipeEvent) {
         match *event {
-            RecipeEvent::Requested { attempt, ref lock, .. } => {
-                self.begin(lane, Slot::Attempt(attempt), State::Waiting, lock.to_string());
+            RecipeEvent::Requested { attempt, ref lock, access } => {
+                let how = if access == Access::Shared { " to read" } else { "" };
+                self.begin(lane, Slot::Attempt(attempt), State::Waiting, format!("{lock}{how}"));
             }
             RecipeEvent::Granted { attempt, token, until } => {
                 let text = format!(
@@ -165,7 +176,23 @@ impl<'a> Fold<'a> {
             }
             RecipeEvent::Extended { attempt, until } => self.extend(lane, attempt, until),
             RecipeEvent::Ended { attempt, .. } => _ = self.close(lane, Slot::Attempt(attempt)),
-            _ => {}
+            RecipeEvent::Downgraded { attempt, .. } => {
+                if let Some(guard) = self.open.get(&(lane, Slot::Attempt(attempt))) {
+                    let (until, text) = (guard.until, format!("{}, downgraded to read", guard.text));
+                    self.begin(lane, Slot::Attempt(attempt), State::Holding, text);
+                    self.extend(lane, attempt, until);
+                }
+            }
+            RecipeEvent::Offered { attempt, ref node } => {
+                self.begin(lane, Slot::Attempt(attempt), State::Offering, node.to_string());
+            }
+            RecipeEvent::Following { attempt, ref service } => {
+                self.begin(lane, Slot::Attempt(attempt), State::Waiting, format!("for the providers of {service}"));
+            }
+            RecipeEvent::Saw { attempt, ref nodes } => {
+                self.begin(lane, Slot::Attempt(attempt), State::Listing, providers(nodes));
+            }
+            RecipeEvent::Queued { .. } | RecipeEvent::Claimed { .. } | RecipeEvent::Issued { .. } => {}
         }
     }
 

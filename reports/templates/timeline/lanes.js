@@ -25,6 +25,8 @@ const STATES = {
   suspended: { group: "Client believes", name: "suspended", track: "connection", fill: "#e69f00", hatch: "bars" },
   lost: { group: "Client believes", name: "session lost", track: "connection", fill: INK },
   waiting: { group: "Client believes", name: "waits", track: "believed", fill: "#f9e3b0" },
+  offering: { group: "Client believes", name: "offers", track: "believed", fill: "#7a4b8f", ink: "#fff" },
+  listing: { group: "Client believes", name: "sees", track: "believed", fill: "#e3d5ec" },
   lapsed: { group: "Client believes", name: "guard lapsed", track: "believed", fill: "#f3c1a0", hatch: "dots" },
   holding: { group: "Client believes", name: "holds", track: "believed", fill: "#c45200", ink: "#fff" },
   session_open: { group: "Servers hold", name: "session", track: "session", fill: "#8fa9c0" },

@@ -2,7 +2,7 @@
 
 const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
-const KINDS = ["Faults", "Roles", "Sessions", "Locks", "Nodes", "Requests", "Replication"];
+const KINDS = ["Faults", "Roles", "Sessions", "Recipes", "Nodes", "Requests", "Replication"];
 const [WORLD, ROLE] = [0, 1];
 const STEP = 1e6;
 
@@ -104,7 +104,7 @@ function setWindow(from, to) {
 function leadUp({ time, lanes: involved }) {
   if (data.in_steps) return [0, runEnd];
   const attempts = involved.flatMap((lane) => lanes[lane].spans).filter((span) =>
-    ["waiting", "holding", "lapsed"].includes(span.state) && span.start <= time && span.end >= time);
+    ["waiting", "holding", "lapsed", "listing"].includes(span.state) && span.start <= time && span.end >= time);
   const starts = attempts.concat(faults.findLast((fault) => fault.start <= time) ?? []).map((span) => span.start);
   const width = Math.max(time - starts.reduce((a, b) => Math.min(a, b), starts[0] ?? 0), 1e6);
   return [time - width * 1.1, time + width * 0.15];

@@ -61,6 +61,11 @@ impl Recipe {
         matches!(self, Self::Fair | Self::Naive | Self::Unleased | Self::Latch)
     }
 
+    /// Whether its clients wait for guards.
+    pub fn is_lock(self) -> bool {
+        self.is_exclusive() || self.can_time_out()
+    }
+
     /// Whether it is a lock whose acquire can time out.
     pub(crate) fn can_time_out(self) -> bool {
         matches!(self, Self::Fair | Self::Naive | Self::ReadWrite | Self::Semaphore | Self::Latch)

@@ -14,6 +14,7 @@ const STORM_SIZES: [u32; 5] = [10, 30, 100, 300, 1000];
 const GRANTS_FOR_LATENCY: u32 = 2000;
 /// A naive lock's work grows with the rounds and the square of the clients. This much takes seconds.
 const MOST_HERD_WORK: u64 = 1_000_000;
+const LONGEST_RUN: Duration = Duration::from_secs(86_400);
 const SESSION_TICKS: [u32; 4] = [2, 5, 10, 20];
 const LEADER_FAULTS: [Kind; 4] = [Kind::Kill, Kind::PowerLoss, Kind::Pause, Kind::Isolate];
 
@@ -88,7 +89,11 @@ impl Plan {
             _ if !takes_locks => Vec::new(),
             Study::Herd => self.storms(&self.herd_sizes)?.iter().flat_map(with_each_lock).collect(),
             Study::Latency => self.storms(&self.latency_sizes)?.iter().flat_map(|storm| self.on_each_ensemble(storm)).collect(),
-            Study::Fairness => with_each_lock(&if self.is_standard { saturated(calm) } else { calm }).collect(),
+            Study::Fairness if self.is_standard => with_each_lock(&saturated(calm)).collect(),
+            Study::Fairness => {
+                let affordable = self.herd_sizes[self.herd_sizes.len() - 1];
+                self.storms(&[calm.most_clients().min(affordable)])?.iter().flat_map(with_each_lock).collect()
+            }
             Study::Failover => LEADER_FAULTS.map(|kind| (kind.to_string(), losing_the_leader(&calm, kind))).into(),
             Study::DeadHolder => SESSION_TICKS.map(|ticks| losing_a_holder(&calm, ticks)).into(),
         })
@@ -97,7 +102,10 @@ impl Plan {
     fn storms(&self, sizes: &[u32]) -> Result<Vec<Scenario>> {
         let scale = |clients: &u32| {
             let mut storm = self.storm.clone();
-            storm.scale_clients(*clients).map(|()| storm).map_err(|cause| anyhow!(cause))
+            // More clients take longer to have their turns, which is no failure to finish.
+            let longer = storm.time_limit.high * clients.div_ceil(storm.most_clients().max(1));
+            storm.time_limit = longer.min(LONGEST_RUN).into();
+            storm.scale_clients((*clients).into()).map(|()| storm).map_err(|cause| anyhow!(cause))
         };
         sizes.iter().map(scale).collect()
     }
