@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::table::counted;
 use crate::{Metric, Results, Spread, Table, number};
 
 /// How far a median may move.
@@ -63,7 +64,7 @@ impl Comparison {
         let how = if tolerance.either_way { "moved" } else { "got worse" };
         let mut text = format!("{failed} of {compared} figures {how} by more than {}%.", tolerance.percent);
         if *cases_left_out > 0 {
-            text += &format!(" {cases_left_out} case(s) of the baseline were not run again.");
+            text += &format!(" Not run again: {} of the baseline.", counted(*cases_left_out as f64, "case"));
         }
         text
     }

@@ -18,6 +18,11 @@ pub fn number(value: f64) -> String {
     text
 }
 
+/// A number with its noun, which takes an "s" unless there is one.
+pub(crate) fn counted(count: f64, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1.0 { "" } else { "s" })
+}
+
 /// Cells of text under headings. It displays as Markdown.
 #[derive(Clone, Debug, Default)]
 pub struct Table {

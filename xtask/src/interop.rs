@@ -7,6 +7,7 @@ mod kill_9;
 mod lab_examples;
 mod mutex;
 mod our_client;
+mod pages;
 mod real_clients;
 mod rust_client;
 
@@ -48,6 +49,7 @@ cases! {
     "cut-off-follower" => mutex::cut_off_follower, "Behind a cut-off follower our guard lapses in time, and Curator's holder is overtaken";
     "lab-curator" => lab_examples::curator, "The lab loses Curator's create reply, and catches its two holders";
     "lab-kazoo" => lab_examples::kazoo, "The lab's pytest example passes";
+    "pages" => pages::run, "The timeline's controls work in Chromium, and the report's labels have room";
 }
 
 /// No case comes near this unless it hangs.

@@ -19,7 +19,7 @@ use crate::choice::{find_scenario, quoted};
 use crate::exit::Exit;
 use crate::terminal::{print, print_lines};
 
-const USUAL_RUNS: u32 = 5;
+const USUAL_RUNS: u32 = 3;
 const FAILURES_SHOWN: usize = 10;
 
 /// Measure herd effect, latency, fairness and faults, and write a page of charts
@@ -68,14 +68,16 @@ fn studies() -> impl TypedValueParser<Value = Study> {
 }
 
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    let percent = text.trim_end_matches('%').parse().ok().filter(|percent| (0.0..f64::INFINITY).contains(percent));
+    let percent =
+        text.trim_end_matches('%').parse().ok().filter(|percent| (0.0..f64::INFINITY).contains(percent));
     percent.ok_or("a threshold is a percentage of 0 or more, such as 10")
 }
 
 impl Arguments {
     /// All that decides the results. Where they are written does not.
     fn command(&self, seed: u64) -> String {
-        let list = |flag, items: Vec<String>| (!items.is_empty()).then(|| format!("{flag} {}", items.join(",")));
+        let list =
+            |flag, items: Vec<String>| (!items.is_empty()).then(|| format!("{flag} {}", items.join(",")));
         let words = [
             Some("zksim report".to_owned()),
             self.scenario.as_deref().map(quoted),
@@ -95,7 +97,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let baseline = arguments.baseline.as_deref().map(|path| read_baseline(path, out)).transpose()?;
     let scenario = arguments.scenario.as_deref().map(find_scenario).transpose()?;
     let seed = arguments.seed.or(scenario.as_ref().and_then(|scenario| scenario.seed)).unwrap_or(42);
-    let seeds = seed..seed.checked_add(arguments.runs.into()).context("there are too few seeds above that one")?;
+    let seeds =
+        seed..seed.checked_add(arguments.runs.into()).context("there are too few seeds above that one")?;
 
     let plan = Plan::new(scenario, seed, &arguments.clients, arguments.profile);
     let studies = Study::ALL.into_iter().filter(|study| only.is_empty() || only.contains(study));
@@ -106,7 +109,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
 
     let points = measure(&cases, seeds);
-    let results = Results { command: arguments.command(seed), profile: plan.profile(), title: plan.title, points };
+    let results =
+        Results { command: arguments.command(seed), profile: plan.profile(), title: plan.title, points };
     let tolerance = Tolerance { percent: *threshold, either_way: *either_way };
     let comparison = baseline.map(|baseline| Comparison::new(&baseline, &results, tolerance));
     results.files(comparison.as_ref()).iter().try_for_each(|(name, text)| write(&out.join(name), text))?;
@@ -121,7 +125,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     print_lines(&comparison)?;
     let (runs, unexercised) = (results.runs(), results.unexercised());
     let idle = if unexercised > 0 { format!(", {unexercised} exercised nothing") } else { String::new() };
-    print(format_args!("{runs} runs, {} failed{idle}: {}", failures.len(), out.join("index.html").display()))?;
+    print(format_args!(
+        "{runs} runs, {} failed{idle}: {}",
+        failures.len(),
+        out.join("index.html").display()
+    ))?;
     let exit = if !failures.is_empty() || comparison.as_ref().is_some_and(|it| it.failed > 0) {
         Exit::Broken
     } else if unexercised * 2 > runs {
@@ -135,10 +143,14 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 fn read_baseline(path: &Path, out: &Path) -> Result<Results> {
     let file = if path.is_dir() { path.join("results.json") } else { path.to_owned() };
-    let json = fs::read_to_string(&file).with_context(|| format!("cannot read the baseline {}", file.display()))?;
+    let json =
+        fs::read_to_string(&file).with_context(|| format!("cannot read the baseline {}", file.display()))?;
     let real = file.canonicalize().ok();
     let is_in_the_way = |name| out.join(name).canonicalize().is_ok_and(|written| Some(written) == real);
-    ensure!(!Results::BASELINES.into_iter().any(is_in_the_way), "the report would replace its baseline: give another --out");
+    ensure!(
+        !Results::BASELINES.into_iter().any(is_in_the_way),
+        "the report would replace its baseline: give another --out"
+    );
     Results::from_json(&json).with_context(|| format!("cannot use {} as a baseline", file.display()))
 }
 

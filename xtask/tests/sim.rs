@@ -1,5 +1,7 @@
 //! What scripts rely on in `sim` and its neighbours: exit codes, messages and JSON.
 
+mod report;
+
 use std::process::{Command, Stdio};
 
 use serde_json::Value;

@@ -8,6 +8,7 @@ use askama::Template;
 
 use self::sections::Section;
 use crate::chart::{Chart, to_svg};
+use crate::table::counted;
 use crate::{Comparison, Metric, Results, Study, Table};
 
 /// The figures of `herd.svg`.
@@ -25,6 +26,10 @@ struct Page<'a> {
 impl Page<'_> {
     fn svg(&self, chart: &Chart) -> &str {
         &self.files[&format!("charts/{}.svg", chart.name)]
+    }
+
+    fn runs(&self, count: usize) -> String {
+        counted(count as f64, "run")
     }
 
     fn set_range_apart(cell: &str) -> (&str, &str) {

@@ -20,11 +20,11 @@ macro_rules! metrics {
                 match self { $(Self::$variant => $key,)* }
             }
 
-            pub(crate) fn label(self) -> &'static str {
+            fn label(self) -> &'static str {
                 match self { $(Self::$variant => $label,)* }
             }
 
-            pub(crate) fn unit(self) -> &'static str {
+            fn unit(self) -> &'static str {
                 match self { $(Self::$variant => $unit,)* }
             }
         }
@@ -35,7 +35,7 @@ metrics! {
     WakeUps = "wake_ups_per_release", "Wake-ups", "per release";
     Requests = "requests_per_grant", "Requests", "per grant";
     Kilobytes = "kilobytes_per_grant", "Client traffic", "kB per grant";
-    Queueing = "server_queueing_ms", "Server queueing", "ms per request";
+    Queueing = "queueing_ms_per_grant", "Server queueing", "ms per grant";
     Throughput = "grants_per_second", "Throughput", "grants/s";
     AcquireP50 = "acquire_p50_ms", "Acquire p50", "ms";
     AcquireP99 = "acquire_p99_ms", "Acquire p99", "ms";
@@ -48,6 +48,7 @@ metrics! {
     LongestWait = "longest_wait_ms", "Longest wait", "ms";
     PlacesLost = "most_places_lost", "Furthest set back", "places";
     Leaderless = "leaderless_seconds", "Without a leader", "s";
+    Failover = "failover_seconds", "Until a new leader", "s";
     LongestStall = "longest_stall_seconds", "Longest time without a grant", "s";
     Blocked = "blocked_seconds", "Lock blocked by a dead holder", "s";
 }

@@ -64,7 +64,7 @@ impl Study {
             Self::Faults => {
                 &[RequestP50, RequestP99, AcquireP50, AcquireP99, LongestWait, Throughput, Leaderless]
             }
-            Self::Failover => &[Leaderless, LongestStall],
+            Self::Failover => &[Failover, LongestStall],
             Self::DeadHolder => &[Blocked],
         }
     }

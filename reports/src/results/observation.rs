@@ -6,7 +6,9 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use zksim_history::{AttemptId, ClientEvent, Ending, Event, NodeId, RecipeEvent, Record, Time, WorldEvent};
+use zksim_history::{
+    AttemptId, ClientEvent, Ending, Event, NodeId, RecipeEvent, Record, Role, ServerEvent, Time, WorldEvent,
+};
 use zksim_wire::{Path, SessionId, Xid};
 
 use super::Metric;
@@ -29,7 +31,7 @@ pub struct Totals {
     pub notifications: u64,
     /// Bytes between clients and servers, both ways.
     pub bytes: u64,
-    /// How long a client's frame waited for a server's CPU, on average.
+    /// How long clients' frames waited for a server's CPU, all added up.
     pub server_queueing_ms: f64,
     /// How long no leader was established, after the first.
     pub leaderless_seconds: f64,
@@ -77,6 +79,8 @@ pub struct Observation {
     requests: Latencies,
     /// The longest time from a holder's death to the next grant of its lock.
     blocked: Option<Duration>,
+    /// From the first fault to the next leader.
+    failover: Option<Duration>,
 }
 
 /// Why a lock is about to change hands.
@@ -111,8 +115,12 @@ impl Observer {
                 }
             }
             Event::Recipe(event) => _ = self.follow(time, node, event),
+            Event::Server(ServerEvent::Became(Role::Leading { .. })) if self.seen.failover.is_none() => {
+                self.seen.failover = self.fault_records.first().map(|fault| time - fault.time);
+            }
             Event::World(WorldEvent::Stopped) => {
-                let held = self.attempts.remove(&node).into_iter().flatten().filter(|(_, (.., holds))| *holds);
+                let held =
+                    self.attempts.remove(&node).into_iter().flatten().filter(|(_, (.., holds))| *holds);
                 self.vacancies.extend(held.map(|(_, (lock, ..))| (lock, Vacancy::Abandoned(time))));
             }
             Event::World(WorldEvent::FaultBegan { .. } | WorldEvent::FaultEnded { .. }) => {
@@ -137,7 +145,9 @@ impl Observer {
                 match self.vacancies.remove(&lock)? {
                     Vacancy::Released(since) if asked < since => seen.handover.record(now - since),
                     Vacancy::Released(_) => {}
-                    Vacancy::Abandoned(since) => seen.blocked = seen.blocked.max(Some(now - since.max(asked))),
+                    Vacancy::Abandoned(since) => {
+                        seen.blocked = seen.blocked.max(Some(now - since.max(asked)))
+                    }
                 }
             }
             RecipeEvent::Ended { attempt, ending } => {
@@ -167,7 +177,7 @@ impl Observation {
             Metric::WakeUps => per(totals.notifications as f64, totals.releases),
             Metric::Requests => per(self.requests.0.len() as f64, grants),
             Metric::Kilobytes => per(totals.bytes as f64 / 1000.0, grants),
-            Metric::Queueing => Some(totals.server_queueing_ms),
+            Metric::Queueing => per(totals.server_queueing_ms, grants),
             Metric::Throughput => {
                 let busy = self.grants.last()?.granted - self.grants.iter().map(|grant| grant.asked).min()?;
                 (!busy.is_zero()).then(|| grants as f64 / busy.as_secs_f64())
@@ -187,6 +197,7 @@ impl Observation {
                 lost.max().map(|lost| lost as f64)
             }
             Metric::Leaderless => Some(totals.leaderless_seconds),
+            Metric::Failover => self.failover.map(|failover| failover.as_secs_f64()),
             Metric::LongestStall => longest_stall(&self.grants).map(|stall| stall.as_secs_f64()),
             Metric::Blocked => self.blocked.map(|blocked| blocked.as_secs_f64()),
         }

@@ -16,6 +16,7 @@ use self::cast::Cast;
 use self::events::Events;
 use self::spans::Span;
 use crate::faults::{Band, bands};
+use crate::number;
 
 /// The fastest level of deflate: histories are large, and very repetitive.
 const COMPRESSION_LEVEL: u8 = 1;
@@ -152,6 +153,10 @@ impl Page<'_> {
             Clock::Real => "real time",
             Clock::Steps(_) => "steps of a model, which has no clock",
         }
+    }
+
+    fn count(&self, events: usize) -> String {
+        number(events as f64)
     }
 
     fn moment(&self, time: &Time) -> String {

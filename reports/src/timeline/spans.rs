@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use zksim_history::{
-    Access, Applied, AttemptId, Cause, Change, ClientEvent, Event, RecipeEvent, Record, Role, ServerEvent, Time,
-    WorldEvent,
+    Access, Applied, AttemptId, Cause, Change, ClientEvent, Event, RecipeEvent, Record, Role, ServerEvent,
+    Time, WorldEvent,
 };
 use zksim_wire::{Path, SessionId, Zxid};
 
@@ -117,7 +117,11 @@ fn providers(nodes: &[Path]) -> String {
     const NAMED: usize = 8;
     let names = Vec::from_iter(nodes.iter().take(NAMED).filter_map(|node| node.rsplit('/').next()));
     let more = if nodes.len() > NAMED { ", …" } else { "" };
-    if nodes.is_empty() { "no provider".to_owned() } else { format!("{}: {}{more}", nodes.len(), names.join(", ")) }
+    if nodes.is_empty() {
+        "no provider".to_owned()
+    } else {
+        format!("{}: {}{more}", nodes.len(), names.join(", "))
+    }
 }
 
 impl<'a> Fold<'a> {
@@ -187,7 +191,12 @@ impl<'a> Fold<'a> {
                 self.begin(lane, Slot::Attempt(attempt), State::Offering, node.to_string());
             }
             RecipeEvent::Following { attempt, ref service } => {
-                self.begin(lane, Slot::Attempt(attempt), State::Waiting, format!("for the providers of {service}"));
+                self.begin(
+                    lane,
+                    Slot::Attempt(attempt),
+                    State::Waiting,
+                    format!("the providers of {service}"),
+                );
             }
             RecipeEvent::Saw { attempt, ref nodes } => {
                 self.begin(lane, Slot::Attempt(attempt), State::Listing, providers(nodes));

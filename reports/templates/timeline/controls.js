@@ -47,6 +47,7 @@ function refilter() {
     kinds: kindBoxes.map((box) => box.checked),
     text: byId("search").value,
     onlyInvolved: byId("involved").checked,
+    byGrant: byId("by-grant").checked,
   });
   draw();
   showCursorInList();
@@ -85,7 +86,7 @@ onkeydown = (key) => {
   if (key.target.type === "search" || key.ctrlKey || key.metaKey || key.altKey) return;
   ACTIONS.find(([, keys]) => keys.includes(key.key))?.[2]();
 };
-for (const input of [...kindBoxes, byId("clients"), byId("search"), byId("involved")]) input.oninput = refilter;
+for (const input of [...kindBoxes, byId("clients"), byId("search"), byId("involved"), byId("by-grant")]) input.oninput = refilter;
 byId("compact").oninput = scroller.onscroll = onresize = redraw;
 [...byId("violations").children].forEach((button, place) => (button.onclick = () => open(violations[place])));
 
@@ -125,8 +126,8 @@ canvas.addEventListener("wheel", (wheel) => {
   wheel.preventDefault();
 }, { passive: false });
 
-byId("overview").onpointerdown = byId("overview").onpointermove = ({ buttons, offsetX, target }) => {
-  if (buttons) centreOn((offsetX / target.clientWidth) * runEnd);
+byId("overview").onpointerdown = byId("overview").onpointermove = ({ buttons, offsetX }) => {
+  if (buttons) centreOn(((offsetX - GUTTER) / plotWidth()) * runEnd);
 };
 
 byId("rows").onclick = ({ target }) => {
@@ -142,5 +143,5 @@ byId("rows").onclick = ({ target }) => {
 };
 
 drawLegend();
-byId("compact").checked = violations.length === 0 && lanes.length > 60;
+byId("compact").checked = byId("by-grant").checked = violations.length === 0 && lanes.length > 60;
 open(violations[0] ?? null);

@@ -3,7 +3,11 @@
 const [INK, QUIET, RULE, ALARM, FAULT] = ["#1b1f24", "#57606a", "#d5d9de", "#a32a00", "#cc79a7"];
 const AXIS_HEIGHT = 20;
 const FAULT_HEIGHT = 16;
-const MOST_FAULT_ROWS = 4;
+const MOST_FAULT_ROWS = 5;
+// About what a fault's label takes of the whole run's width.
+const LABEL_SHARE = 0.1;
+// A lane below this height has room for one track and no text.
+const THIN = 12;
 const LANE_HEIGHTS = { server: 26, client: 48 };
 
 // Where a track lies in its lane, as shares of the height.
@@ -20,18 +24,18 @@ const TRACKS = {
 const STATES = {
   looking: { group: "Server", name: "looking", track: "role", fill: "#f0e442", hatch: "dots" },
   following: { group: "Server", name: "follows", track: "role", fill: "#bfe1f6" },
-  leading: { group: "Server", name: "leads", track: "role", fill: "#0072b2", ink: "#fff" },
-  connected: { group: "Client believes", name: "connected", track: "connection", fill: "#aeb6bf" },
+  leading: { group: "Server", name: "leads", verb: "leads in", track: "role", fill: "#0072b2", ink: "#fff" },
+  connected: { group: "Client believes", name: "connected", track: "connection", fill: "#aeb6bf", whenThin: { fill: "#e9ecef" } },
   suspended: { group: "Client believes", name: "suspended", track: "connection", fill: "#e69f00", hatch: "bars" },
   lost: { group: "Client believes", name: "session lost", track: "connection", fill: INK },
-  waiting: { group: "Client believes", name: "waits", track: "believed", fill: "#f9e3b0" },
+  waiting: { group: "Client believes", name: "waits", verb: "waits for", track: "believed", fill: "#f9e3b0", whenThin: { fill: "#f5cf7a" } },
   offering: { group: "Client believes", name: "offers", track: "believed", fill: "#7a4b8f", ink: "#fff" },
   listing: { group: "Client believes", name: "sees", track: "believed", fill: "#e3d5ec" },
-  lapsed: { group: "Client believes", name: "guard lapsed", track: "believed", fill: "#f3c1a0", hatch: "dots" },
+  lapsed: { group: "Client believes", name: "guard lapsed", verb: "guard lapsed:", track: "believed", fill: "#f3c1a0", hatch: "dots" },
   holding: { group: "Client believes", name: "holds", track: "believed", fill: "#c45200", ink: "#fff" },
   session_open: { group: "Servers hold", name: "session", track: "session", fill: "#8fa9c0" },
   node_exists: { group: "Servers hold", name: "node", track: "held", fill: "#cdeee4" },
-  node_first: { group: "Servers hold", name: "first in line", track: "held", fill: "#007a59", ink: "#fff" },
+  node_first: { group: "Servers hold", name: "first in line", verb: "first in line:", track: "held", fill: "#007a59", ink: "#fff" },
   cut_off: { group: "Process", name: "cut off", hatch: "falling" },
   paused: { group: "Process", name: "paused", hatch: "rising" },
   down: { group: "Process", name: "down", fill: "#4a5058", ink: "#fff" },
@@ -44,8 +48,10 @@ const HATCHES = Object.fromEntries(Object.entries({
   falling: "M-2 6l4 4M0 0l8 8M6-2l4 4",
 }).map(([name, path]) => {
   const pen = new OffscreenCanvas(8, 8).getContext("2d");
-  pen.strokeStyle = "#1b1f2480";
-  pen.stroke(new Path2D(path));
+  // A light edge keeps it visible over dark fills.
+  for (const [strokeStyle, lineWidth] of [["#ffffff70", 2.5], ["#1b1f2490", 1]]) {
+    Object.assign(pen, { strokeStyle, lineWidth }).stroke(new Path2D(path));
+  }
   return [name, pen.createPattern(pen.canvas, "repeat")];
 }));
 
@@ -60,7 +66,7 @@ for (const fault of faults) {
   const free = faultRowEnds.findIndex((end) => end < fault.start);
   const soonestFree = faultRowEnds.indexOf(Math.min(...faultRowEnds));
   fault.row = free >= 0 ? free : faultRowEnds.length < MOST_FAULT_ROWS ? faultRowEnds.length : soonestFree;
-  faultRowEnds[fault.row] = Math.max(fault.end, faultRowEnds[fault.row] ?? 0);
+  faultRowEnds[fault.row] = Math.max(fault.end, fault.start + runEnd * LABEL_SHARE, faultRowEnds[fault.row] ?? 0);
 }
 const HEAD_HEIGHT = AXIS_HEIGHT + faultRowEnds.length * FAULT_HEIGHT + 2;
 const GUTTER = lanes.some((lane) => lane.name.startsWith("0x")) ? 190 : 150;
@@ -69,7 +75,7 @@ const scroller = byId("scroller");
 const plotWidth = () => scroller.clientWidth - GUTTER;
 const xOf = (time) => GUTTER + ((time - view.from) / (view.to - view.from)) * plotWidth();
 const timeOf = (x) => view.from + ((x - GUTTER) / plotWidth()) * (view.to - view.from);
-const spanText = (span) => `${STATES[span.state].name} ${span.text}`.trim();
+const spanText = (span) => `${STATES[span.state].verb ?? STATES[span.state].name} ${span.text}`.trim();
 
 function penFor(canvas, width, height) {
   canvas.width = width * devicePixelRatio;
@@ -97,9 +103,12 @@ function write(pen, text, x, y, colour, align = "left") {
 }
 
 // As much of the text as fits.
-function writeWithin(pen, text, left, right, y, colour) {
+function writeWithin(pen, text, left, right, y, colour, ground) {
   const fits = search(Math.min(text.length, 300), (last) => pen.measureText(text.slice(0, last + 1)).width < right - left - 16);
-  if (fits >= 4) write(pen, fits < text.length ? `${text.slice(0, fits)}…` : text, left + 4, y, colour);
+  if (fits < 4) return;
+  const shown = fits < text.length ? `${text.slice(0, fits)}…` : text;
+  if (ground) fill(pen, ground, left + 2, y - 6.5, pen.measureText(shown).width + 4, 12);
+  write(pen, shown, left + 4, y, colour);
 }
 
 // The pixels that a span covers, at least one, or nothing if it is out of view.
@@ -125,10 +134,11 @@ function layOut(compact) {
   return Math.min(top, room);
 }
 
-function drawLayer(pen, lane, top, look, spans) {
-  const isThin = lane.height < 12;
+// Adds the labels of its spans to those of the lane.
+function drawLayer(pen, lane, top, look, spans, labels = []) {
+  const isThin = lane.height < THIN;
   const track = TRACKS[look.track ?? (lane.isServer ? "role" : "upper")];
-  const [y, height] = isThin ? [top, Math.max(lane.height, 1)] : track.map((share, place) => share * lane.height + (place ? 0 : top));
+  const [y, height] = isThin ? [top, Math.max(lane.height, look.ink ? 1.5 : 0)] : track.map((share, place) => share * lane.height + (place ? 0 : top));
   let drawn = -1;
   for (const span of spans) {
     if (span.start > view.to) break;
@@ -136,19 +146,31 @@ function drawLayer(pen, lane, top, look, spans) {
     if (right <= drawn) continue;
     drawn = right;
     const gap = right - left > 3 ? 1 : 0;
-    paint(pen, look, left, y, Math.max(right - left - gap, isThin && look.ink ? 2 : 1), height);
-    if (height >= 12 && look.fill && right - left > 36) {
-      writeWithin(pen, spanText(span), left, right, y + height / 2 + 0.5, look.ink ?? INK);
+    paint(pen, (isThin && look.whenThin) || look, left, y, Math.max(right - left - gap, look.ink ? 2 : 1), height);
+    if (height < THIN || !look.fill) continue;
+    // A client may have two nodes at once. A label keeps to what still shows of its span.
+    for (const below of labels.filter((it) => it.track === track && it.left < right && left < it.right)) {
+      Object.assign(below, left - below.left > below.right - right ? { right: left } : { left: right });
+    }
+    if (right - left > 36) labels.push({ span, look, track, left, right, y: y + height / 2 + 0.5 });
+  }
+}
+
+// Thin lanes share pixels, so each state goes over all of them in turn, and no lane's wait hides another's grant.
+function drawThinLanes(pen, placed) {
+  for (const look of Object.values(STATES).filter(({ group }) => group !== "Servers hold")) {
+    for (const [lane, top] of placed) {
+      const spans = lane.layers.find(([own]) => own === look)?.[1];
+      if (spans) drawLayer(pen, lane, top, look, spans);
     }
   }
 }
 
 function drawLane(pen, lane, top) {
-  for (const [look, spans] of lane.layers) {
-    // A thin lane has room for one track, and what the client believes says the most.
-    if (lane.height >= 12 || look.group !== "Servers hold") drawLayer(pen, lane, top, look, spans);
-  }
-  if (lane.height < 12) return;
+  // Labels go last, so that no hatching crosses them.
+  const labels = [];
+  for (const [look, spans] of lane.layers) drawLayer(pen, lane, top, look, spans, labels);
+  for (const { span, look, left, right, y } of labels) writeWithin(pen, spanText(span), left, right, y, look.ink ?? INK, look.fill);
   for (let place = firstFrom(lane.events, view.from); times[lane.events[place]] <= view.to; ) {
     const x = Math.floor(xOf(times[lane.events[place]]));
     fill(pen, INK, x, top + 1, 1, Math.min(4, lane.height * 0.15));
@@ -200,18 +222,20 @@ function drawLanes(compact, selection) {
   const pen = penFor(byId("lanes"), width, height);
   for (const [x] of ticks()) fill(pen, "#eceff2", x, 0, 1, height);
   for (const [left, right] of faults.map(extent).filter(Boolean)) fill(pen, `${FAULT}1a`, left, 0, right - left, height);
+  const placed = view.lanes.map((lane) => [lane, lane.top - scroller.scrollTop])
+    .filter(([lane, top]) => top + lane.height >= HEAD_HEIGHT && top <= height);
+  drawThinLanes(pen, placed.filter(([lane]) => lane.height < THIN));
   let named = -Infinity;
-  for (const lane of view.lanes) {
-    const top = lane.top - scroller.scrollTop;
-    if (top + lane.height < HEAD_HEIGHT || top > height) continue;
-    drawLane(pen, lane, top);
-    if (top < named + (lane.height < 12 ? 24 : 12)) continue;
+  for (const [lane, top] of placed) {
+    const isThin = lane.height < THIN;
+    if (!isThin) drawLane(pen, lane, top);
+    if (top < named + (isThin ? 24 : 12) || (isThin && top > height - 14)) continue;
     drawName(pen, lane, top);
     named = top;
   }
   drawHead(pen, width);
   const line = (time, colour, thickness) => {
-    if (time >= view.from && time <= view.to) fill(pen, colour, Math.floor(xOf(time)), AXIS_HEIGHT, thickness, height);
+    if (time >= view.from && time <= view.to) fill(pen, colour, Math.floor(xOf(time)), HEAD_HEIGHT, thickness, height);
   };
   if (view.cursor !== null) line(view.cursor, "#0072b2", 1);
   for (const violation of violations) line(violation.time, ALARM, violation === view.violation ? 2 : 1);
@@ -223,18 +247,19 @@ function drawOverview() {
   const canvas = byId("overview");
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
   const pen = penFor(canvas, width, height);
-  const x = (time) => (time / runEnd) * (width - 2);
+  const x = (time) => GUTTER + (time / runEnd) * plotWidth();
   fill(pen, "#f4f6f8", 0, 0, width, height);
-  for (let left = 0; left < width; left += 3) {
-    const [from, to] = [left, left + 3].map((edge) => firstFrom(view.events, (edge / (width - 2)) * runEnd));
+  write(pen, "events, whole run", 7, height / 2, QUIET);
+  for (let left = 0; left < plotWidth(); left += 3) {
+    const [from, to] = [left, left + 3].map((edge) => firstFrom(view.events, (edge / plotWidth()) * runEnd));
     const bar = (Math.log1p(to - from) / Math.log1p(view.events.length + 1)) * (height - 6);
-    fill(pen, "#aeb6bf", left, height - 5 - bar, 2, bar);
+    fill(pen, "#8a939e", GUTTER + left, height - 5 - bar, 2, bar);
   }
-  for (const { start, end } of faults) fill(pen, FAULT, x(start), height - 4, Math.max(x(end - start), 2), 4);
+  for (const { start, end } of faults) fill(pen, FAULT, x(start), height - 4, Math.max(x(end) - x(start), 2), 4);
   for (const { time } of violations) fill(pen, ALARM, x(time), 0, 2, height);
   pen.strokeStyle = "#0072b2";
   pen.lineWidth = 2;
-  pen.strokeRect(x(view.from) + 1, 1, Math.max(x(Math.min(view.to, runEnd) - view.from), 2), height - 2);
+  pen.strokeRect(x(view.from) + 1, 1, Math.max(x(Math.min(view.to, runEnd)) - x(view.from), 2), height - 2);
 }
 
 function drawLegend() {

@@ -22,6 +22,7 @@ lanes.forEach((lane, index) => {
   lane.index = index;
   lane.isServer = lane.name.startsWith("server-");
   lane.spans = lane.spans.map(([state, start, end, text]) => ({ state, start, end, text }));
+  lane.firstGrant = lane.spans.reduce((first, { state, start }) => (state === "holding" ? Math.min(first, start) : first), runEnd);
 });
 
 const view = {
@@ -51,7 +52,9 @@ const isInvolved = (lane) => view.violation?.lanes.includes(lane) ?? false;
 
 function formatTime(time, precision = 1000) {
   if (data.in_steps) return `step ${Math.floor(time / STEP)}`;
-  return `${(time / 1e9).toFixed(clamp(Math.ceil(9 - Math.log10(precision) - 1e-9), 0, 9))} s`;
+  const decimals = clamp(Math.ceil(9 - Math.log10(precision) - 1e-9), 0, 9);
+  // Cut short and not rounded, as in the messages of violations.
+  return `${((time - (time % 10 ** (9 - decimals))) / 1e9).toFixed(decimals)} s`;
 }
 
 function formatDuration(nanos) {
@@ -73,9 +76,9 @@ function laneFilter(text) {
   return (lane) => lane.isServer || tests.length === 0 || tests.some((test) => test(lane.name));
 }
 
-function applyFilters({ clients, kinds, text, onlyInvolved }) {
+function applyFilters({ clients, kinds, text, onlyInvolved, byGrant }) {
   const rank = (lane) => (lane.isServer ? 0 : isInvolved(lane.index) ? 1 : 2);
-  view.lanes = lanes.slice(1).filter(laneFilter(clients)).sort((a, b) => rank(a) - rank(b));
+  view.lanes = lanes.slice(1).filter(laneFilter(clients)).sort((a, b) => rank(a) - rank(b) || (byGrant ? a.firstGrant - b.firstGrant : 0));
   const passes = new Uint8Array(lanes.length);
   for (const lane of view.lanes) passes[lane.index] = !onlyInvolved || isInvolved(lane.index);
   const pattern = text && new RegExp(text.replace(/[^\w\s]/g, "\\$&"), "i");
@@ -100,12 +103,13 @@ function setWindow(from, to) {
   view.to = view.from + width;
 }
 
-// From when those involved last asked for a lock or got it, or the last fault, to just after the violation.
+// From the last fault, or from when those involved came to believe what they did, to just after the violation.
 function leadUp({ time, lanes: involved }) {
   if (data.in_steps) return [0, runEnd];
-  const attempts = involved.flatMap((lane) => lanes[lane].spans).filter((span) =>
-    ["waiting", "holding", "lapsed", "listing"].includes(span.state) && span.start <= time && span.end >= time);
-  const starts = attempts.concat(faults.findLast((fault) => fault.start <= time) ?? []).map((span) => span.start);
-  const width = Math.max(time - starts.reduce((a, b) => Math.min(a, b), starts[0] ?? 0), 1e6);
-  return [time - width * 1.1, time + width * 0.15];
+  const beliefs = involved.flatMap((lane) => lanes[lane].spans).filter((span) => span.start <= time && (
+    ["holding", "lapsed", "listing"].includes(span.state) ? span.end >= time : span.state === "waiting" && span.end > time));
+  const starts = beliefs.concat(faults.findLast((fault) => fault.start <= time) ?? []).map((span) => span.start);
+  const start = starts.reduce((a, b) => Math.min(a, b), starts[0] ?? 0);
+  const width = Math.max(time - start, 2e7);
+  return [time - width * 1.2, time + width * 0.3];
 }

@@ -1,4 +1,5 @@
-//! Pages and charts, from histories and figures written out by hand.
+//! Pages and charts, from histories and figures that the tests spell out.
 
+mod results;
 mod story;
 mod timeline;

@@ -1,5 +1,7 @@
 use zksim_history::{Ending, NodeId, Role, ServerEvent, WorldEvent};
-use zksim_reports::{Case, Comparison, Metric, Observation, Observer, Point, Results, Study, Tolerance, Totals, number};
+use zksim_reports::{
+    Case, Comparison, Metric, Observation, Observer, Point, Results, Study, Tolerance, Totals, number,
+};
 
 use crate::story::{HOSTILE, Story, client, server};
 
@@ -29,7 +31,8 @@ fn results(study: Study, clients: u32, observations: &[Observation]) -> Results 
 
 /// A run for each number of wake-ups per release.
 fn waking(wake_ups: &[u64]) -> Results {
-    let run = |&notifications: &u64| observe(&overtaking(), Totals { notifications, releases: 1, ..exercised() });
+    let run =
+        |&notifications: &u64| observe(&overtaking(), Totals { notifications, releases: 1, ..exercised() });
     results(Study::Herd, 3, &Vec::from_iter(wake_ups.iter().map(run)))
 }
 
@@ -47,7 +50,8 @@ fn assert_figures<const N: usize>(seen: &Observation, expected: [(Metric, f64); 
 
 #[test]
 fn figures_follow_from_the_history() {
-    let totals = Totals { notifications: 3, releases: 2, bytes: 6000, server_queueing_ms: 12.0, ..exercised() };
+    let totals =
+        Totals { notifications: 3, releases: 2, bytes: 6000, server_queueing_ms: 12.0, ..exercised() };
     let seen = observe(&overtaking(), totals);
     let expected = [
         (Metric::WakeUps, 1.5),
@@ -69,7 +73,11 @@ fn outages_are_timed_from_the_fault_even_if_the_old_leader_never_steps_down() {
     let leads = |epoch| ServerEvent::Became(Role::Leading { epoch });
     let mut story = Story::default();
     story.add(0, server(1), leads(1)).asks(1, 1).holds(2, 1, 99).asks(3, 2);
-    story.add(100, NodeId::World, WorldEvent::FaultBegan { index: 0, kind: "pause", description: String::new() });
+    story.add(
+        100,
+        NodeId::World,
+        WorldEvent::FaultBegan { index: 0, kind: "pause", description: String::new() },
+    );
     story.add(200, client(1), WorldEvent::Stopped).add(600, server(2), leads(2)).holds(4200, 2, 9999);
     story.add(5000, server(3), leads(3));
     assert_figures(&observe(&story, exercised()), [(Metric::Failover, 0.5), (Metric::Blocked, 4.0)]);
@@ -87,13 +95,22 @@ fn a_run_that_exercised_nothing_gives_no_figures_and_says_so() {
 fn a_baseline_fails_only_a_clear_move_for_the_worse() {
     let old = waking(&[100]);
     assert_eq!([110, 111, 50].map(|new| failed(&old, &waking(&[new]), false)), [0, 1, 0]);
-    assert_eq!(failed(&waking(&[50, 100, 150]), &waking(&[90, 130, 140]), false), 0, "the ranges hold both medians");
+    assert_eq!(
+        failed(&waking(&[50, 100, 150]), &waking(&[90, 130, 140]), false),
+        0,
+        "the ranges hold both medians"
+    );
     assert_eq!(failed(&waking(&[0]), &waking(&[1]), false), 1);
 
     let mut slower = overtaking();
     slower.asks(90, 1).holds(99, 1, 999);
-    let [fast, slow] = [overtaking(), slower].map(|story| results(Study::Herd, 3, &[observe(&story, exercised())]));
-    assert_eq!([failed(&fast, &slow, false), failed(&slow, &fast, false)], [1, 0], "more throughput is better");
+    let [fast, slow] =
+        [overtaking(), slower].map(|story| results(Study::Herd, 3, &[observe(&story, exercised())]));
+    assert_eq!(
+        [failed(&fast, &slow, false), failed(&slow, &fast, false)],
+        [1, 0],
+        "more throughput is better"
+    );
     assert_eq!(failed(&old, &fast, false), 1, "wake-ups are no longer measured");
 }
 
@@ -116,10 +133,15 @@ fn stored_results_give_the_same_files_and_another_format_is_refused() {
 #[test]
 fn users_text_stays_text_in_pages_pictures_and_spreadsheets() {
     let mut story = overtaking();
-    story.add(30, NodeId::World, WorldEvent::FaultBegan { index: 0, kind: "kill", description: HOSTILE.into() });
+    story.add(
+        30,
+        NodeId::World,
+        WorldEvent::FaultBegan { index: 0, kind: "kill", description: HOSTILE.into() },
+    );
     let seen = observe(&story, Totals { violation: Some(HOSTILE.into()), ..exercised() });
     let usual = results(Study::Faults, 3, &[seen]);
-    let files = Results { title: HOSTILE.into(), command: format!("{HOSTILE}\u{1b}"), ..usual.clone() }.files(None);
+    let files =
+        Results { title: HOSTILE.into(), command: format!("{HOSTILE}\u{1b}"), ..usual.clone() }.files(None);
 
     assert!(!files["index.html"].contains("<img") && !files["index.html"].contains("</script>"));
     let picture = roxmltree::Document::parse(&files["charts/faults-over-time.svg"]).unwrap();
@@ -127,7 +149,8 @@ fn users_text_stays_text_in_pages_pictures_and_spreadsheets() {
 
     for title in [HOSTILE, "+1", "-1", "@SUM(A1)", "\t=1", "\r=1"] {
         let files = Results { title: title.into(), ..usual.clone() }.files(None);
-        let row = csv::Reader::from_reader(files["results.csv"].as_bytes()).into_records().next().unwrap().unwrap();
+        let row =
+            csv::Reader::from_reader(files["results.csv"].as_bytes()).into_records().next().unwrap().unwrap();
         assert_eq!(row[0], format!("'{title}"));
     }
 }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use zksim_history::{Cause, Ending, NodeId, Role, ServerEvent, WorldEvent};
+use zksim_history::{AttemptId, Cause, Ending, NodeId, RecipeEvent, Role, ServerEvent, WorldEvent};
 use zksim_reports::{Clock, Timeline, Violation};
 use zksim_wire::SessionId;
 
@@ -61,6 +61,20 @@ fn a_stopped_process_believes_nothing_but_its_node_stays() {
         "connected 1..5, down 5..50, holding 4..5, node_first 3..40, session_open 1..40, waiting 2..4"
     );
     assert_eq!(spans(&data, "server-1"), ["down 45..50", "leading 0..45"]);
+}
+
+#[test]
+fn a_provider_offers_and_a_consumer_sees_until_each_ends() {
+    let (attempt, mut story) = (AttemptId(0), Story::default());
+    story.add(1, client(1), RecipeEvent::Offered { attempt, node: "/web/a".into() });
+    story.add(2, client(2), RecipeEvent::Following { attempt, service: "/web".into() });
+    story.add(3, client(2), RecipeEvent::Saw { attempt, nodes: vec!["/web/a".into()] });
+    story.ends(4, 1, Ending::Released).add(5, client(2), RecipeEvent::Saw { attempt, nodes: Vec::new() });
+    story.ends(6, 2, Ending::Released);
+    let data = data(&timeline(&story, Clock::Simulated));
+    assert_eq!(spans(&data, "client-1"), ["offering 1..4"]);
+    assert_eq!(spans(&data, "client-2"), ["listing 3..5", "listing 5..6", "waiting 2..3"]);
+    assert_eq!(data["lanes"][2]["spans"][1][3], "1: a");
 }
 
 #[test]

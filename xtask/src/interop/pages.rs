@@ -38,13 +38,19 @@ pub(super) async fn run(_: &Setting) -> Result<()> {
     println!("  the storm's 1,000 lanes fit, scroll and filter");
 
     let scenario = format!("{MARKUP}.toml");
-    std::fs::write(folder.join(&scenario), format!("[[clients]]\ncount = 3\nrounds = 3\npath = '/{MARKUP}'"))?;
+    std::fs::write(
+        folder.join(&scenario),
+        format!("[[clients]]\ncount = 3\nrounds = 3\npath = '/{MARKUP}'"),
+    )?;
     zksim(folder, &["report", &scenario, "--runs", "1", "--out", "own"], 0).await?;
     for (page, place) in [("own/timeline.html", "#rows"), ("own/index.html", "svg")] {
         browser.open(&folder.join(page), "#rows tr, svg").await?;
         let text: String = browser.ask(&format!("document.querySelector('{place}').textContent")).await?;
         ensure!(text.contains(MARKUP), "{page} does not show the user's text");
-        ensure!(browser.ask("document.images.length === 0").await?, "{page} took the user's text for HTML");
+        ensure!(
+            browser.ask::<bool>("document.images.length === 0").await?,
+            "{page} took the user's text for HTML"
+        );
     }
     println!("  markup in a file's name and a lock's path stays text");
 
@@ -108,7 +114,10 @@ async fn opens_at_the_violation(browser: &mut Browser) -> Result<()> {
         states.insert(text.split(' ').next().map(str::to_owned), text);
     }
     let lanes_with = |state| states.values().filter(|text| text.contains(state)).count();
-    ensure!((lanes_with("believes: holds"), lanes_with("first in line")) == (2, 1), "the lanes say {states:?}");
+    ensure!(
+        (lanes_with("believes: holds"), lanes_with("first in line")) == (2, 1),
+        "the lanes say {states:?}"
+    );
     Ok(())
 }
 
@@ -148,7 +157,10 @@ async fn zooms_and_pans(browser: &mut Browser) -> Result<()> {
         let after = view(browser).await?;
         let is_near = |seen: f64, expected: f64| (seen / expected - 1.0).abs() < 0.1;
         let has_moved = shift.is_none_or(|shift| is_near((after.0 - before.0) / before.1, shift));
-        ensure!(has_moved && is_near(after.1 / before.1, scale), "act {place} took the view from {before:?} to {after:?}");
+        ensure!(
+            has_moved && is_near(after.1 / before.1, scale),
+            "act {place} took the view from {before:?} to {after:?}"
+        );
         ensure!(picture(browser).await? != drawn, "act {place} did not redraw the lanes");
     }
 
@@ -169,9 +181,13 @@ async fn filters(browser: &mut Browser) -> Result<()> {
     ensure!(count[0] == count[1], "with no filter, {} of {} events are listed", count[0], count[1]);
 
     browser.fill("#search", "holds with").await?;
-    let rows: Vec<String> =
-        browser.ask("[...document.querySelectorAll('#rows tr:not(.violation)')].map((row) => row.innerText)").await?;
-    ensure!(rows.len() >= 2 && rows.iter().all(|row| row.contains("HOLDS with")), "the search found {rows:?}");
+    let rows: Vec<String> = browser
+        .ask("[...document.querySelectorAll('#rows tr:not(.violation)')].map((row) => row.innerText)")
+        .await?;
+    ensure!(
+        rows.len() >= 2 && rows.iter().all(|row| row.contains("HOLDS with")),
+        "the search found {rows:?}"
+    );
     Ok(())
 }
 
@@ -180,8 +196,8 @@ async fn finds_one_client_in_a_thousand(browser: &mut Browser) -> Result<()> {
     ensure!(!browser.ask::<bool>(overflows).await?, "the lanes do not fit");
     browser.click("#by-grant").await?;
     browser.click("#compact").await?;
-    ensure!(browser.ask(overflows).await?, "the lanes still fit at full height");
-    browser.ask::<()>("document.querySelector('#scroller').scrollTo(0, 1e6)").await?;
+    ensure!(browser.ask::<bool>(overflows).await?, "the lanes still fit at full height");
+    browser.ask::<()>("void document.querySelector('#scroller').scrollTo(0, 1e6)").await?;
     let last = tooltip(browser, 0.6, 0.97).await?;
     ensure!(last.starts_with("client-1000 "), "the last lane is {last:?}");
 

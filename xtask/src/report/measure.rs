@@ -15,8 +15,10 @@ use crate::terminal::progress_bar;
 
 /// Runs every case under every seed, on all cores.
 pub fn measure(cases: &[(Case, Experiment)], seeds: Range<u64>) -> Vec<Point> {
-    let slots: Vec<Vec<_>> = cases.iter().map(|_| seeds.clone().map(|seed| (seed, OnceLock::new())).collect()).collect();
-    let mut jobs: Vec<_> = cases.iter().zip(&slots).flat_map(|(case, runs)| runs.iter().map(move |run| (case, run))).collect();
+    let slots: Vec<Vec<_>> =
+        cases.iter().map(|_| seeds.clone().map(|seed| (seed, OnceLock::new())).collect()).collect();
+    let mut jobs: Vec<_> =
+        cases.iter().zip(&slots).flat_map(|(case, runs)| runs.iter().map(move |run| (case, run))).collect();
     // The largest go first, so that no core is left alone with one at the end.
     jobs.sort_by_key(|((case, _), _)| Reverse(case.clients));
 
@@ -61,7 +63,7 @@ fn observe(scenario: Scenario, seed: u64) -> Observation {
         releases: measures.releases + measures.lost_guards,
         notifications: measures.notifications,
         bytes: measures.requests.bytes + measures.replies.bytes,
-        server_queueing_ms: measures.mean_server_queueing_ms,
+        server_queueing_ms: measures.mean_server_queueing_ms * measures.requests.frames as f64,
         leaderless_seconds: measures.leaderless_seconds,
     })
 }

@@ -41,7 +41,8 @@ impl Plan {
         };
         let is_standard = own.is_none();
         let storm = own.clone().or_else(|| built_in("lock-storm")).expect("it is built in");
-        let steady = own.unwrap_or_else(|| Scenario::parse("steady", include_str!("steady.toml")).expect("it is valid"));
+        let steady = own
+            .unwrap_or_else(|| Scenario::parse("steady", include_str!("steady.toml")).expect("it is valid"));
         let (storm, steady) = (without_faults(&settle(storm)), settle(steady));
 
         let mut herd_sizes = match sizes {
@@ -53,7 +54,8 @@ impl Plan {
         herd_sizes.dedup();
         let step = if sizes.is_empty() && is_standard { 2 } else { 1 };
         let latency_sizes = herd_sizes.iter().copied().step_by(step).collect();
-        let title = if is_standard { "Locks under contention and faults".to_owned() } else { steady.name.clone() };
+        let title =
+            if is_standard { "Locks under contention and faults".to_owned() } else { steady.name.clone() };
         Self { title, storm, steady, herd_sizes, latency_sizes, is_standard }
     }
 
@@ -88,13 +90,19 @@ impl Plan {
             Study::Faults => vec![(String::new(), self.steady.clone())],
             _ if !takes_locks => Vec::new(),
             Study::Herd => self.storms(&self.herd_sizes)?.iter().flat_map(with_each_lock).collect(),
-            Study::Latency => self.storms(&self.latency_sizes)?.iter().flat_map(|storm| self.on_each_ensemble(storm)).collect(),
+            Study::Latency => self
+                .storms(&self.latency_sizes)?
+                .iter()
+                .flat_map(|storm| self.on_each_ensemble(storm))
+                .collect(),
             Study::Fairness if self.is_standard => with_each_lock(&saturated(calm)).collect(),
             Study::Fairness => {
                 let affordable = self.herd_sizes[self.herd_sizes.len() - 1];
                 self.storms(&[calm.most_clients().min(affordable)])?.iter().flat_map(with_each_lock).collect()
             }
-            Study::Failover => LEADER_FAULTS.map(|kind| (kind.to_string(), losing_the_leader(&calm, kind))).into(),
+            Study::Failover => {
+                LEADER_FAULTS.map(|kind| (kind.to_string(), losing_the_leader(&calm, kind))).into()
+            }
             Study::DeadHolder => SESSION_TICKS.map(|ticks| losing_a_holder(&calm, ticks)).into(),
         })
     }
@@ -154,7 +162,8 @@ fn saturated(mut steady: Scenario) -> Scenario {
 /// A fault that strikes at a grant in the first half of the work.
 fn at_a_grant(scenario: &Scenario, kind: Kind, target: Target) -> FaultSpec {
     let grants = scenario.clients.iter().filter(|group| group.recipe.0[0].is_lock());
-    let grants = grants.fold(0_u32, |sum, group| sum.saturating_add(group.count.high.saturating_mul(group.rounds.high)));
+    let grants = grants
+        .fold(0_u32, |sum, group| sum.saturating_add(group.count.high.saturating_mul(group.rounds.high)));
     FaultSpec::new(kind, target).on(Signal::Granted).nth(1..=(grants / 2).clamp(1, 200))
 }
 

@@ -8,7 +8,8 @@ use zksim_reports::{Results, Study};
 
 use crate::Shell;
 
-const SMALL: &str = "[cluster]\nreap_interval = '1s'\n[[clients]]\ncount = 3\nrounds = 2\nhold = '5ms'\nstart_at = '1s'";
+const SMALL: &str =
+    "[cluster]\nreap_interval = '1s'\n[[clients]]\ncount = 3\nrounds = 2\nhold = '5ms'\nstart_at = '1s'";
 const HERD: &str = "report own.toml --only herd --clients 4 --runs 1";
 
 fn with_scenario(text: &str) -> Shell {
@@ -31,7 +32,10 @@ fn a_users_scenario_gets_every_study_and_a_seed_gives_the_same_bytes() {
     for file in results.files(None).keys().map(String::as_str).chain(["timeline.html"]) {
         assert!(read(&shell, &format!("a/{file}")) == read(&shell, &format!("b/{file}")), "{file} differs");
     }
-    assert_ne!(read(&shell, "a/charts/herd-grants-per-second.csv"), read(&shell, "c/charts/herd-grants-per-second.csv"));
+    assert_ne!(
+        read(&shell, "a/charts/herd-grants-per-second.csv"),
+        read(&shell, "c/charts/herd-grants-per-second.csv")
+    );
 
     let page = read(&shell, "a/index.html");
     assert!(Study::ALL.iter().all(|study| page.contains(&format!("<section id=\"{}\">", study.name()))));
@@ -44,7 +48,10 @@ fn a_case_replays_from_its_file() {
     shell.run(&format!("{HERD} --seed 7 --out a"), 0);
     let results: Value = serde_json::from_str(&read(&shell, "a/results.json")).unwrap();
     let replay = shell.json("sim a/scenarios/herd-naive-4-clients-3-servers.toml --seed 7", 0);
-    assert_eq!(replay["runs"][0]["trace_hash"].as_str().unwrap(), results["points"][1]["runs"][0]["trace_hash"]);
+    assert_eq!(
+        replay["runs"][0]["trace_hash"].as_str().unwrap(),
+        results["points"][1]["runs"][0]["trace_hash"]
+    );
 }
 
 #[test]
@@ -63,7 +70,9 @@ fn a_figure_past_the_threshold_exits_1() {
 fn a_broken_property_exits_1_and_faults_that_never_strike_exit_3() {
     let said = Shell::new().run("report pitfall-paused-holder --only faults --runs 1 --out a", 1);
     assert!(said.contains("no-lost-update broke"), "{said}");
-    let shell = with_scenario(&format!("{SMALL}\n[[faults]]\nkind = 'kill'\ntarget = 'leader'\non = 'granted'\nnth = 99"));
+    let shell = with_scenario(&format!(
+        "{SMALL}\n[[faults]]\nkind = 'kill'\ntarget = 'leader'\non = 'granted'\nnth = 99"
+    ));
     shell.run("report own.toml --only faults --runs 1 --out a", 3);
 }
 
@@ -79,7 +88,10 @@ fn bad_input_exits_2_and_the_baseline_survives() {
         (format!("{HERD} --out new --baseline nowhere"), "cannot read the baseline nowhere"),
         (format!("{HERD} --out new --baseline old --threshold nan"), "a percentage"),
         (format!("{HERD} --out own.toml"), "cannot write own.toml"),
-        ("report own.toml --only faults --runs 1 --out new --baseline old".into(), "none of this report's cases"),
+        (
+            "report own.toml --only faults --runs 1 --out new --baseline old".into(),
+            "none of this report's cases",
+        ),
         ("report registry --only herd --out new".into(), "need a lock"),
     ] {
         let said = shell.run(&line, 2);

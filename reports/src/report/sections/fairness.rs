@@ -1,10 +1,11 @@
 //! The order of grants against the order of requests.
 
-use super::{Content, Points, first_seed, said};
+use super::{Content, Points, first_seed, said, worst};
 use crate::Metric::{AcquireP50, LongestWait, PlacesLost};
-use crate::Point;
 use crate::chart::{Chart, Scale, Series, Style};
 use crate::results::places;
+use crate::table::counted;
+use crate::{Point, number};
 
 pub const METHOD: &str = "Each dot is a grant of the busiest lock, with no faults. One above the diagonal was \
     overtaken. The order of asking is that in which clients called acquire; the fair lock keeps the order in which \
@@ -13,10 +14,10 @@ pub const METHOD: &str = "Each dot is a grant of the busiest lock, with no fault
 pub fn content(points: Points<'_>) -> Content {
     let sentence = |point: &&Point| {
         Some(format!(
-            "The {} lock sets a request back by at most {} place(s); its longest wait is {} ms, against a median of {} ms.",
+            "The {} lock sets a request back by at most {}; its longest wait is {} ms, against a median of {} ms.",
             point.case.variant,
-            said(point, PlacesLost)?,
-            said(point, LongestWait)?,
+            counted(worst(point, PlacesLost)?, "place"),
+            number(worst(point, LongestWait)?),
             said(point, AcquireP50)?,
         ))
     };

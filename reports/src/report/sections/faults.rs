@@ -2,19 +2,21 @@
 
 use zksim_history::Time;
 
-use super::{Content, Points, all_seeds, first_seed, said};
+use super::{Content, Points, all_seeds, first_seed, said, worst};
 use crate::Metric::{
-    self, AcquireP50, Blocked, Leaderless, LongestStall, LongestWait, RequestP50, RequestP99,
+    self, AcquireP50, Blocked, Failover, Leaderless, LongestStall, LongestWait, RequestP50, RequestP99,
 };
 use crate::chart::{Chart, Scale, Series, Style};
 use crate::faults::Band;
-use crate::{Point, Table, number};
+use crate::table::counted;
+use crate::{Point, Spread, Table, number};
 
 pub const OVER_TIME: &str = "The scenario runs with its own faults, which are the shaded bands. Each dot is a \
     grant, at the moment when it was made.";
-pub const FAILOVER: &str = "The leader is struck during a grant, and stays so for a minute. Time without a leader \
-    runs from when the old one stops or steps down until a new one is established, so it leaves out the time that \
-    a paused or cut-off leader goes unnoticed. The time without a grant is what waiting clients feel.";
+pub const FAILOVER: &str = "The leader is struck during a grant, and stays so for a minute. A kill resets its \
+    sockets, so its followers know at once; the other faults leave them waiting out the sync limit. Clients wait \
+    longer still if their sessions lapse meanwhile, since the new leader gives each a full timeout before it \
+    removes their nodes.";
 pub const DEAD_HOLDER: &str = "A holder is killed and never returns. Its node goes when its session expires: a \
     timeout after the leader last heard of it, rounded up to a tick. The time runs from the kill to the next grant.";
 
@@ -52,10 +54,10 @@ pub fn over_time(point: &Point) -> Content {
 
 fn of_grants(point: &Point) -> Option<String> {
     Some(format!(
-        "Under {} fault(s), the median acquire takes {} ms and the longest {} ms. The ensemble has no leader for {} s.",
-        point.faults.len(),
+        "Under {}, the median acquire takes {} ms, and the longest of any seed {} ms. No server leads for {} s.",
+        counted(point.faults.len() as f64, "fault"),
         said(point, AcquireP50)?,
-        said(point, LongestWait)?,
+        number(worst(point, LongestWait)?),
         said(point, Leaderless)?,
     ))
 }
@@ -64,8 +66,8 @@ fn of_requests(point: &Point) -> Option<String> {
     let tail =
         said(point, RequestP99).map(|p99| format!(", and the 99th percentile {p99} ms")).unwrap_or_default();
     Some(format!(
-        "Under {} fault(s), the median request takes {} ms{tail}.",
-        point.faults.len(),
+        "Under {}, the median request takes {} ms{tail}.",
+        counted(point.faults.len() as f64, "fault"),
         said(point, RequestP50)?
     ))
 }
@@ -91,7 +93,7 @@ pub fn failover(points: Points<'_>) -> Content {
             seeds: all_seeds(points[0]),
         }
     };
-    let charts = [(Leaderless, "Time without a leader"), (LongestStall, "Time without a grant")];
+    let charts = [(Failover, "Time without a working leader"), (LongestStall, "Time without a grant")];
     Content {
         finding: of_failover(points),
         charts: charts.into_iter().enumerate().map(chart).collect(),
@@ -104,11 +106,8 @@ fn of_failover(points: Points<'_>) -> Option<String> {
         points.iter().filter_map(|point| Some((point.median(LongestStall)?, *point))).collect();
     let order = |left: &&(f64, _), right: &&(f64, _)| left.0.total_cmp(&right.0);
     let describe = |(stall, point): &(f64, &Point)| {
-        let (fault, leaderless) = (&point.case.variant, said(point, Leaderless)?);
-        Some(format!(
-            "a {fault}, at {} s without a grant and {leaderless} s without a leader",
-            number(*stall)
-        ))
+        let (fault, failover) = (&point.case.variant, said(point, Failover)?);
+        Some(format!("“{fault}”, with a new leader after {failover} s and no grant for {} s", number(*stall)))
     };
     let (mildest, worst) = (describe(stalls.iter().min_by(order)?)?, describe(stalls.iter().max_by(order)?)?);
     Some(format!("The mildest way to lose the leader is {mildest}. The worst is {worst}."))
@@ -119,8 +118,8 @@ pub fn dead_holder(points: Points<'_>) -> Content {
         points.iter().filter_map(|point| Some((point.case.session_timeout_seconds, point.spread(Blocked)?)));
     let blocked: Vec<_> = blocked.collect();
     let longest = blocked.iter().fold(0.0, |longest, (timeout, _)| timeout.max(longest));
-    let describe = |(timeout, spread): &(f64, crate::Spread)| {
-        format!("{spread} s with a session timeout of {} s", number(*timeout))
+    let describe = |(timeout, spread): &(f64, Spread)| {
+        format!("{} s with a session timeout of {} s", number(spread.median), number(*timeout))
     };
     let finding = blocked.first().zip(blocked.last()).map(|(first, last)| {
         format!("A dead holder blocks the lock for {}, and for {}.", describe(first), describe(last))

@@ -6,7 +6,7 @@ use crate::Metric::{AcquireP50, Kilobytes, Queueing, Requests, Throughput, WakeU
 pub const METHOD: &str = "The same clients take each lock, with no faults. A waiter for the fair lock watches the \
     node ahead of its own; every waiter for the naive lock watches one node. A release wakes only those whose watch \
     is set at that moment, and not those still retrying after the release before. Requests leave out pings. Traffic \
-    is every byte between clients and servers, and queueing is the mean wait for a server's CPU.";
+    is every byte between clients and servers, and queueing adds up what all requests waited for a server's CPU.";
 
 pub fn content(points: Points<'_>) -> Content {
     let charts = [
@@ -27,8 +27,8 @@ fn finding(points: Points<'_>) -> Option<String> {
     let (fewest, fair, naive) =
         (of_lock("fair").next()?, of_lock("fair").next_back()?, of_lock("naive").next_back()?);
     let mut finding = format!(
-        "With {} clients, a release of the naive lock wakes {} and a release of the fair lock wakes {}. The naive \
-         lock makes {} grants a second at {} requests each, and the fair lock {} at {}.",
+        "With {} clients, a release wakes on average {} of them under the naive lock and {} under the fair \
+         lock. The naive lock makes {} grants a second at {} requests each, and the fair lock {} at {}.",
         clients(fair),
         said(naive, WakeUps)?,
         said(fair, WakeUps)?,

@@ -1,8 +1,9 @@
 //! How long acquiring and handing over take, by clients and by servers.
 
-use super::{Content, Points, all_seeds, by_clients, clients, said};
-use crate::Metric::{AcquireP50, AcquireP99, HandoverP50, HandoverP99};
+use super::{Content, Points, all_seeds, by_clients, clients, listed, said};
+use crate::Metric::{AcquireP50, AcquireP99, AcquireP999, HandoverP50, HandoverP99, HandoverP999};
 use crate::chart::{Chart, Scale, Series, Style};
+use crate::table::counted;
 use crate::{Case, Point};
 
 pub const METHOD: &str = "There are no faults. Acquire runs from asking for a lock to holding it. Hand-over runs \
@@ -10,7 +11,7 @@ pub const METHOD: &str = "There are no faults. Acquire runs from asking for a lo
     so these are the waits of a closed loop. A percentile is left out where a run has too few samples for it.";
 
 fn servers(case: &Case) -> String {
-    format!("{} server{}", case.servers, if case.servers == 1 { "" } else { "s" })
+    counted(case.servers.into(), "server")
 }
 
 pub fn content(points: Points<'_>) -> Content {
@@ -23,6 +24,8 @@ pub fn content(points: Points<'_>) -> Content {
         by_clients(points, HandoverP50, "Hand-over, median", servers),
         by_clients(points, AcquireP99, "Acquire, 99th percentile", servers),
         by_clients(points, HandoverP99, "Hand-over, 99th percentile", servers),
+        by_clients(points, AcquireP999, "Acquire, 99.9th percentile", servers),
+        by_clients(points, HandoverP999, "Hand-over, 99.9th percentile", servers),
         distribution(&middle, "Acquire", |point| &point.acquire_curve),
         distribution(&middle, "Hand-over", |point| &point.handover_curve),
     ];
@@ -48,15 +51,15 @@ fn finding(points: Points<'_>, middle: Points<'_>) -> Option<String> {
     let usual = middle[middle.len() / 2];
     let with_usual_servers = points.iter().filter(|point| point.case.servers == usual.case.servers);
     let by_size = with_usual_servers
-        .map(|point| Some(format!("{} ms with {}", said(point, AcquireP50)?, clients(point))));
+        .map(|point| Some(format!("{} ms with {} clients", said(point, AcquireP50)?, clients(point))));
     let by_servers = middle
         .iter()
         .map(|point| Some(format!("{} ms on {}", said(point, HandoverP50)?, servers(&point.case))));
     Some(format!(
-        "On {}, the median acquire takes {} clients. With {} clients, the median hand-over takes {}.",
+        "On {}, the median acquire takes {}. With {} clients, the median hand-over takes {}.",
         servers(&usual.case),
-        by_size.collect::<Option<Vec<_>>>()?.join(", "),
+        listed(by_size)?,
         clients(usual),
-        by_servers.collect::<Option<Vec<_>>>()?.join(", "),
+        listed(by_servers)?,
     ))
 }

@@ -6,7 +6,7 @@ mod herd;
 mod latency;
 
 use crate::chart::{Chart, Scale, Series, Style};
-use crate::{Case, Metric, Point, Results, Study, Table, number};
+use crate::{Case, Metric, Point, Results, Spread, Study, Table, number};
 
 pub(super) struct Section {
     pub id: &'static str,
@@ -79,6 +79,18 @@ fn said(point: &Point, metric: Metric) -> Option<String> {
     point.median(metric).map(number)
 }
 
+/// The most that any seed gave, for a sentence.
+fn worst(point: &Point, metric: Metric) -> Option<f64> {
+    point.spread(metric).map(|spread| spread.most)
+}
+
+/// "a, b and c".
+fn listed(items: impl Iterator<Item = Option<String>>) -> Option<String> {
+    let mut items: Vec<_> = items.collect::<Option<_>>()?;
+    let last = items.pop()?;
+    Some(if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) })
+}
+
 fn first_seed(point: &Point) -> String {
     point.runs.first().map(|run| format!("seed {}", run.seed)).unwrap_or_default()
 }
@@ -110,11 +122,14 @@ fn by_clients(points: Points<'_>, metric: Metric, title: &str, name: impl Fn(&Ca
             group.iter().filter_map(|point| Some((point.case.clients.into(), point.spread(metric)?)));
         Series { name, style: Style::Trend(look), points: points.collect() }
     });
+    // A narrow range is easier to read from zero.
+    let medians = Spread::of(points.iter().filter_map(|point| point.median(metric)));
+    let is_wide = metric != Metric::Throughput && medians.is_some_and(|it| it.most > 20.0 * it.least);
     Chart {
         name: format!("{}-{}", points[0].case.study.name(), metric.key().replace('_', "-")),
         title: title.to_owned(),
         x: ("Clients".to_owned(), Scale::Sizes),
-        y: (metric.to_string(), if metric == Metric::Throughput { Scale::Linear } else { Scale::Log }),
+        y: (metric.to_string(), if is_wide { Scale::Log } else { Scale::Linear }),
         series: series.collect(),
         bands: Vec::new(),
         seeds: format!("median and range of {}", all_seeds(points[0])),

@@ -85,7 +85,8 @@ impl Browser {
             let mut bytes = Vec::new();
             let read = timeout(PATIENCE, self.output.read_until(0, &mut bytes)).await;
             read.with_context(|| format!("Chromium did not answer {method}"))??;
-            let mut message: Value = serde_json::from_slice(bytes.strip_suffix(&[0]).context("Chromium ended")?)?;
+            let mut message: Value =
+                serde_json::from_slice(bytes.strip_suffix(&[0]).context("Chromium ended")?)?;
             ensure!(message["method"] != "Runtime.exceptionThrown", "the page threw {}", message["params"]);
             if message["id"] == self.calls {
                 ensure!(message["error"].is_null(), "{method} failed: {}", message["error"]);
@@ -99,14 +100,19 @@ impl Browser {
         let script = format!("new Promise(requestAnimationFrame).then(() => ({expression}))");
         let params = json!({"expression": script, "awaitPromise": true, "returnByValue": true});
         let mut answer = self.call("Runtime.evaluate", params).await?;
-        ensure!(answer["exceptionDetails"].is_null(), "`{expression}` threw {}", answer["result"]["description"]);
+        ensure!(
+            answer["exceptionDetails"].is_null(),
+            "`{expression}` threw {}",
+            answer["result"]["description"]
+        );
         serde_json::from_value(answer["result"]["value"].take()).with_context(|| expression.to_owned())
     }
 
     /// Opens a file, and waits until it has an element that `selector` matches.
     pub async fn open(&mut self, file: &Path, selector: &str) -> Result<()> {
         self.call("Page.navigate", json!({"url": format!("file://{}", file.display())})).await?;
-        let is_ready = format!("document.readyState === 'complete' && !!document.querySelector({selector:?})");
+        let is_ready =
+            format!("document.readyState === 'complete' && !!document.querySelector({selector:?})");
         eventually("the page to load", async || Ok(self.ask::<bool>(&is_ready).await?.then_some(()))).await
     }
 
@@ -118,11 +124,13 @@ impl Browser {
     pub async fn point(&mut self, selector: &str, across: f64, down: f64) -> Result<(f64, f64)> {
         let element = format!("document.querySelector({selector:?})");
         let area = format!("{element}.scrollIntoViewIfNeeded(), {element}.getBoundingClientRect()");
-        self.ask(&format!("((it) => [it.x + it.width * {across}, it.y + it.height * {down}])(({area}))")).await
+        self.ask(&format!("((it) => [it.x + it.width * {across}, it.y + it.height * {down}])(({area}))"))
+            .await
     }
 
     async fn mouse(&mut self, kind: &str, (x, y): (f64, f64), button: &str, key: Holding) -> Result<()> {
-        let event = json!({"type": kind, "x": x, "y": y, "button": button, "clickCount": 1, "modifiers": key as u8});
+        let event =
+            json!({"type": kind, "x": x, "y": y, "button": button, "clickCount": 1, "modifiers": key as u8});
         self.call("Input.dispatchMouseEvent", event).await.map(drop)
     }
 
