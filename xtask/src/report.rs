@@ -17,6 +17,7 @@ use self::measure::measure;
 use self::plan::Plan;
 use crate::choice::{find_scenario, quoted};
 use crate::exit::Exit;
+use crate::sim::summary::count;
 use crate::terminal::{print, print_lines};
 
 const USUAL_RUNS: u32 = 3;
@@ -125,11 +126,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     print_lines(&comparison)?;
     let (runs, unexercised) = (results.runs(), results.unexercised());
     let idle = if unexercised > 0 { format!(", {unexercised} exercised nothing") } else { String::new() };
-    print(format_args!(
-        "{runs} runs, {} failed{idle}: {}",
-        failures.len(),
-        out.join("index.html").display()
-    ))?;
+    let (made, page) = (count(runs as u64, "run"), out.join("index.html"));
+    print(format_args!("{made}, {} failed{idle}: {}", failures.len(), page.display()))?;
     let exit = if !failures.is_empty() || comparison.as_ref().is_some_and(|it| it.failed > 0) {
         Exit::Broken
     } else if unexercised * 2 > runs {

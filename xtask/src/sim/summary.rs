@@ -46,7 +46,7 @@ fn row(out: &mut Formatter<'_>, label: &str, items: impl IntoIterator<Item = imp
     if column > 0 { writeln!(out) } else { Ok(()) }
 }
 
-fn count(number: u64, noun: &str) -> String {
+pub fn count(number: u64, noun: &str) -> String {
     match (number, noun.strip_suffix('y')) {
         (1, _) => format!("1 {noun}"),
         (_, Some(stem)) => format!("{} {stem}ies", HumanCount(number)),

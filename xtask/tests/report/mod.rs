@@ -39,7 +39,7 @@ fn a_users_scenario_gets_every_study_and_a_seed_gives_the_same_bytes() {
 
     let page = read(&shell, "a/index.html");
     assert!(Study::ALL.iter().all(|study| page.contains(&format!("<section id=\"{}\">", study.name()))));
-    assert!(!page.contains("too few grants") && !page.contains("exercised nothing"));
+    assert!(["too few grants", "Not measured", "exercised nothing"].iter().all(|gap| !page.contains(gap)));
 }
 
 #[test]

@@ -124,6 +124,8 @@ pub fn dead_holder(points: Points<'_>) -> Content {
     let finding = blocked.first().zip(blocked.last()).map(|(first, last)| {
         format!("A dead holder blocks the lock for {}, and for {}.", describe(first), describe(last))
     });
+    let unmeasured = "Not measured: that takes a client that holds a lock alone, and another that wants it.";
+    let finding = finding.or_else(|| Some(unmeasured.to_owned()));
     let chart = Chart {
         name: "dead-holder".to_owned(),
         title: "From a holder's death to the next grant".to_owned(),
