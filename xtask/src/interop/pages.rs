@@ -2,6 +2,7 @@
 
 mod browser;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -10,6 +11,7 @@ use tokio::process::Command;
 use self::browser::{Browser, Holding};
 use super::Setting;
 use crate::peers::Program;
+use crate::terminal::print;
 
 /// It would add an element, and run, if a page took it for HTML.
 const MARKUP: &str = "<img src=x onerror=injected()>";
@@ -31,11 +33,11 @@ pub(super) async fn run(_: &Setting) -> Result<()> {
     opens_at_the_violation(&mut browser).await?;
     zooms_and_pans(&mut browser).await?;
     filters(&mut browser).await?;
-    println!("  a failure opens at its violation; buttons, keys, drags, the wheel and filters work");
+    print("  a failure opens at its violation; buttons, keys, drags, the wheel and filters work")?;
 
     browser.open(&timeline(folder, "lock-storm", 0).await?, "#rows tr").await?;
     finds_one_client_in_a_thousand(&mut browser).await?;
-    println!("  the storm's 1,000 lanes fit, scroll and filter");
+    print("  the storm's 1,000 lanes fit, scroll and filter")?;
 
     let scenario = format!("{MARKUP}.toml");
     std::fs::write(
@@ -52,14 +54,14 @@ pub(super) async fn run(_: &Setting) -> Result<()> {
             "{page} took the user's text for HTML"
         );
     }
-    println!("  markup in a file's name and a lock's path stays text");
+    print("  markup in a file's name and a lock's path stays text")?;
 
     zksim(folder, &["report", "--runs", "1", "--clients", "10,30", "--out", "standard"], 0).await?;
     browser.open(&folder.join("standard/index.html"), "#dead-holder svg").await?;
     let crowded: Vec<String> = browser.ask(CROWDED_LABELS).await?;
     ensure!(crowded.is_empty(), "these labels collide or are cut off: {crowded:?}");
     let charts: usize = browser.ask("document.querySelectorAll('svg').length").await?;
-    println!("  no labels collide in the report's {charts} charts");
+    print(format_args!("  no labels collide in the report's {charts} charts"))?;
     browser.close().await
 }
 
@@ -108,7 +110,7 @@ async fn opens_at_the_violation(browser: &mut Browser) -> Result<()> {
     ensure!(0.0 < from && (from..from + length).contains(&broke), "{length} s from {from} s are in view");
 
     // Just after the violation, two clients believe that they hold, and the servers have one of them first in line.
-    let mut states = std::collections::BTreeMap::new();
+    let mut states = BTreeMap::new();
     for step in 10..40 {
         let text = tooltip(browser, 0.95, f64::from(step) / 40.0).await?;
         states.insert(text.split(' ').next().map(str::to_owned), text);
