@@ -9,10 +9,15 @@ use zksim_faults::{Between, FaultSpec};
 use crate::{Cluster, Experiment, Group, Profile, Recipe, Run, RunResult, Scenario};
 
 /// Any change shifts the timing of a run, so a smaller scenario may need another seed to fail.
-/// Each pass tries more of them.
-const SEEDS_PER_PASS: [u64; 4] = [1, 6, 40, 200];
-/// A failure this small is not worth the last, slowest pass.
-const READABLE: (u32, usize) = (3, 4);
+/// Each round tries more of them.
+const SEEDS_PER_ROUND: [u64; 5] = [1, 4, 24, 120, 1000];
+/// The later rounds are too slow for a failure that is readable already.
+const QUICK_ROUNDS: usize = 3;
+const READABLE_CLIENTS: u32 = 3;
+const READABLE_FAULTS: usize = 4;
+
+/// The smaller scenarios of one kind.
+type Edits = fn(&Best) -> Vec<Scenario>;
 
 /// A smaller scenario that breaks the same property.
 #[derive(Clone, Debug)]
@@ -26,6 +31,11 @@ pub struct Shrunk {
 }
 
 impl Shrunk {
+    /// Whether so many clients and faults are as few as shrinking strives for: 3 and 4.
+    pub fn is_readable(clients: u32, faults: usize) -> bool {
+        clients <= READABLE_CLIENTS && faults <= READABLE_FAULTS
+    }
+
     /// Writes the scenario to `file` and its timeline beside it, and returns the timeline's path.
     pub fn write(&self, file: &Path, command: &str) -> io::Result<PathBuf> {
         let page = file.with_extension("html");
@@ -58,14 +68,7 @@ impl Experiment {
         let best = Best { scenario: self.scenario().fixed(seed), result };
         let mut search =
             Search { experiment: self, property, started: Instant::now(), budget, best, runs: 1 };
-        for seeds in SEEDS_PER_PASS {
-            let scenario = &search.best.scenario;
-            let is_readable = scenario.most_clients() <= READABLE.0 && scenario.faults.len() <= READABLE.1;
-            if is_readable && Some(&seeds) == SEEDS_PER_PASS.last() {
-                break;
-            }
-            while search.pass(seeds) {}
-        }
+        search.run();
         let Best { scenario, result } = search.best;
         let run = self.with_scenario(scenario.clone()).expect("it has run before").record(result.seed);
         Some(Shrunk { scenario, run, runs: search.runs })
@@ -73,14 +76,38 @@ impl Experiment {
 }
 
 impl Search<'_> {
+    /// Faults and clients go first, since a failure with little work left is hard to meet again.
+    fn run(&mut self) {
+        let whole_budget = self.budget;
+        self.budget -= whole_budget / 5;
+        for (round, seeds) in SEEDS_PER_ROUND.into_iter().enumerate() {
+            loop {
+                let (scenario, is_quick) = (&self.best.scenario, round < QUICK_ROUNDS);
+                let faults =
+                    (is_quick || scenario.faults.len() > READABLE_FAULTS).then_some(without_faults as Edits);
+                let clients = (is_quick || scenario.most_clients() > READABLE_CLIENTS)
+                    .then_some(with_fewer_clients as Edits);
+                if !self.pass(faults.into_iter().chain(clients), seeds) {
+                    break;
+                }
+            }
+        }
+        self.budget = whole_budget;
+        let all =
+            [with_a_plainer_cluster, with_less_work, with_plainer_faults, without_faults, with_fewer_clients];
+        for seeds in &SEEDS_PER_ROUND[..2] {
+            while self.pass(all, *seeds) {}
+        }
+    }
+
     /// Tries each smaller scenario once. Returns whether any of them failed too.
-    fn pass(&mut self, seeds: u64) -> bool {
+    fn pass(&mut self, kinds: impl IntoIterator<Item = Edits>, seeds: u64) -> bool {
         let mut improved = false;
-        for edits in
-            [without_faults, with_fewer_clients, with_less_work, with_a_plainer_cluster, with_plainer_faults]
-        {
+        for edits in kinds {
             let mut place = 0;
-            while let Some(mut candidate) = edits(&self.best).into_iter().nth(place) {
+            while self.has_time()
+                && let Some(mut candidate) = edits(&self.best).into_iter().nth(place)
+            {
                 candidate.clients.retain(|group| group.count.high > 0 || group.recipe() == Recipe::Custom);
                 candidate.drop_impossible_faults();
                 if candidate != self.best.scenario && self.adopt_if_failing(candidate, seeds) {
@@ -93,23 +120,46 @@ impl Search<'_> {
         improved
     }
 
+    fn has_time(&self) -> bool {
+        self.started.elapsed() < self.budget
+    }
+
     fn adopt_if_failing(&mut self, candidate: Scenario, seeds: u64) -> bool {
-        let Ok(experiment) = self.experiment.with_scenario(candidate) else { return false };
+        // A loosened scenario may draw more work, so only long searches, which remove something, use it.
+        let variants = (seeds > SEEDS_PER_ROUND[1]).then(|| loosened(&candidate)).into_iter().flatten();
+        let experiments: Vec<_> = std::iter::once(candidate)
+            .chain(variants)
+            .map_while(|scenario| self.experiment.with_scenario(scenario).ok())
+            .collect();
         let first = self.best.result.seed;
-        for seed in (0..seeds)
-            .map(|offset| first.wrapping_add(offset))
-            .take_while(|_| self.started.elapsed() < self.budget)
-        {
+        for (offset, experiment) in (0..seeds).zip(experiments.iter().cycle()) {
+            if !self.has_time() {
+                break;
+            }
             self.runs += 1;
-            let result = experiment.run(seed);
+            let result = experiment.run(first.wrapping_add(offset));
             if result.violations.first().is_some_and(|violation| violation.property == self.property) {
-                self.best.scenario = experiment.scenario().fixed(seed);
-                self.best.result = result;
+                self.best = Best { scenario: experiment.scenario().fixed(result.seed), result };
                 return true;
             }
         }
         false
     }
+}
+
+/// Gives choices back to the seed: whom faults strike, then at which event of how much work, then when.
+fn loosened(scenario: &Scenario) -> [Scenario; 3] {
+    let anyone = edited(scenario, |copy| copy.faults.iter_mut().for_each(|fault| fault.pick = None));
+    let any_event = edited(&anyone, |copy| {
+        copy.faults.iter_mut().flat_map(|fault| &mut fault.nth).for_each(|nth| nth.low = 1);
+        // Fewer clients finish sooner, perhaps before the faults.
+        let groups = copy.clients.iter_mut().filter(|group| group.recipe() != Recipe::Custom);
+        groups.for_each(|group| group.rounds.high = group.rounds.high.max(20));
+    });
+    let any_time = edited(&any_event, |copy| {
+        copy.faults.iter_mut().flat_map(|fault| &mut fault.at).for_each(|at| at.low = Duration::ZERO);
+    });
+    [anyone, any_event, any_time]
 }
 
 fn edited(scenario: &Scenario, edit: impl FnOnce(&mut Scenario)) -> Scenario {
@@ -187,13 +237,18 @@ fn with_a_plainer_cluster(Best { scenario, .. }: &Best) -> Vec<Scenario> {
 
 /// Earlier faults let the work shrink further.
 fn with_plainer_faults(Best { scenario, .. }: &Best) -> Vec<Scenario> {
-    let edits: [fn(&mut FaultSpec); 4] = [
+    let edits: [fn(&mut FaultSpec); 5] = [
         |fault| fault.nth = fault.nth.map(|nth| nth.high / 2).filter(|nth| *nth > 1).map(Between::from),
         |fault| fault.at = fault.at.map(|at| at.high.as_secs() / 2).filter(|at| *at > 0).map(seconds),
         |fault| fault.after = None,
         |fault| {
             let half = fault.lasts.map(|lasts| lasts.high.as_secs() / 2).filter(|half| *half > 0);
             fault.lasts = half.map(seconds).or(fault.lasts);
+        },
+        |fault| {
+            for time in [&mut fault.at, &mut fault.lasts, &mut fault.by].into_iter().flatten() {
+                *time = Duration::from_millis(time.high.as_millis() as u64).into();
+            }
         },
     ];
     let apply =

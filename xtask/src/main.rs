@@ -1,6 +1,7 @@
 //! The zksim command line.
 
 mod bench;
+mod bugs;
 mod catalogue;
 mod check;
 mod choice;
@@ -32,6 +33,7 @@ enum Command {
     Show(catalogue::Show),
     Report(report::Arguments),
     Bench(bench::Arguments),
+    Bugs(bugs::Arguments),
     Check(check::Arguments),
     Interop(interop::Arguments),
     Lab(lab::Arguments),
@@ -46,6 +48,7 @@ fn main() -> ExitCode {
         Command::Show(arguments) => catalogue::show(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Bench(arguments) => bench::run(arguments),
+        Command::Bugs(arguments) => bugs::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Interop(arguments) => interop::run(arguments),
         Command::Lab(arguments) => lab::run(arguments),

@@ -15,8 +15,8 @@ pub use findings::{Judgement, Status, Verdict, Violation};
 pub use property::{Probe, Property, UnknownProperty};
 
 use crate::properties::{
-    Agreement, Discovery, Durability, EphemeralCleanup, Fencing, Fifo, LinearizableWrites, LossNotice,
-    MutualExclusion, Progress, Reaping, SessionSafety, UniqueIds, Watches,
+    Agreement, Discovery, Durability, EphemeralCleanup, Epochs, Fencing, Fifo, LinearizableWrites,
+    LossNotice, MutualExclusion, Progress, Reaping, SessionSafety, UniqueIds, Watches,
 };
 
 /// The checkers of recipes and their nodes. They keep no more than the present, so a model's states merge.
@@ -67,6 +67,7 @@ pub struct Judge {
     loss_notice: LossNotice,
     durability: Durability,
     agreement: Agreement,
+    epochs: Epochs,
     progress: Progress,
     /// Absent if the history lacks the requests and transactions to replay.
     replay: Option<LinearizableWrites>,
@@ -91,6 +92,7 @@ impl Judge {
             loss_notice: LossNotice::default(),
             durability: Durability::default(),
             agreement: Agreement::default(),
+            epochs: Epochs::default(),
             progress: Progress::default(),
             reaping: Reaping::default(),
             watches: Watches::default(),
@@ -108,6 +110,7 @@ impl Judge {
         let (facts, findings) = (&self.facts, &mut self.findings);
         self.durability.observe(record, facts, findings);
         self.agreement.observe(record, facts, findings);
+        self.epochs.observe(record, || self.durability.synced_by(record.node), facts, findings);
         self.locks.observe(record, facts, findings);
         self.session_safety.observe(record, facts, findings);
         self.loss_notice.observe(record, facts, findings);

@@ -19,6 +19,10 @@ pub(crate) struct Durability {
 }
 
 impl Durability {
+    pub fn synced_by(&self, server: NodeId) -> Zxid {
+        self.synced.get(&server).copied().unwrap_or_default()
+    }
+
     pub fn observe(&mut self, record: &Record, facts: &Facts, findings: &mut Findings) {
         let node = record.node;
         match &record.event {

@@ -80,3 +80,28 @@ fn a_commit_needs_a_majority_of_synced_copies() {
     stage.config.servers = 3;
     stage.breaks(Property::Durability, "1 of 3 servers");
 }
+
+#[test]
+fn a_current_epoch_vouches_for_all_that_committed_before_it() {
+    let (stage, [first, second]) = leader_and_log();
+    let adopting = |zxid| {
+        second_server(
+            &stage,
+            [ServerEvent::Logged { zxid }, ServerEvent::EpochStored { epoch: 2, current: true }],
+        )
+    };
+    adopting(second.zxid).holds(&[]);
+    adopting(first.zxid).breaks(Property::Durability, "though 0x100000002 had committed");
+}
+
+#[test]
+fn one_server_hands_out_the_history_of_an_epoch() {
+    let winning = |epoch| {
+        let catching_up = ServerEvent::CatchingUp { follower: ServerId(3), by: zksim_history::CatchUp::Diff };
+        [ServerEvent::EpochStored { epoch, current: false }, catching_up]
+    };
+    let mut stage = Stage::new(0);
+    winning(2).into_iter().for_each(|event| stage.emit(LEADER, event));
+    second_server(&stage, winning(3)).holds(&[]);
+    second_server(&stage, winning(2)).breaks(Property::Agreement, "both won a majority for epoch 2");
+}

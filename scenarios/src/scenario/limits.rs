@@ -56,6 +56,12 @@ pub(super) fn check_format(format: u32) -> Checked {
 pub(super) fn check(scenario: &Scenario) -> Checked {
     within("time_limit", scenario.time_limit, MILLISECOND..=DAY)?;
     within("heal_by", scenario.heal_by, Duration::ZERO..=DAY)?;
+    for (key, percents) in
+        [("fault_percent", &scenario.fault_percent), ("bunched_percent", &scenario.bunched_percent)]
+    {
+        let mut percents = percents.iter().flat_map(|percents| &percents.0);
+        percents.try_for_each(|percent| within(key, Between::from(*percent), 0..=100))?;
+    }
     in_table("cluster", 0, check_cluster(&scenario.cluster))?;
     in_table("costs", 0, check_costs(scenario))?;
     let mut clients = 0;

@@ -5,11 +5,12 @@ mod file;
 mod group;
 mod limits;
 mod profile;
+mod swarm;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use zksim_faults::{Between, FaultSpec, OneOrMore, expand, stream};
+use zksim_faults::{Between, FaultSpec, OneOrMore, stream};
 
 pub use cluster::Cluster;
 pub use file::ScenarioError;
@@ -41,6 +42,10 @@ pub struct Scenario {
     pub heal_by: Between<Duration>,
     /// A client that is still working at this time has failed.
     pub time_limit: Between<Duration>,
+    /// Scales the `chance` of every fault, in per cent. The seed picks one of a list.
+    pub fault_percent: Option<OneOrMore<u32>>,
+    /// How many faults in a hundred are moved close to one moment. The seed picks one of a list.
+    pub bunched_percent: Option<OneOrMore<u32>>,
     /// The servers.
     pub cluster: Cluster,
     /// Changes to the profile.
@@ -63,6 +68,8 @@ impl Default for Scenario {
             profile: Profile::Lan.into(),
             heal_by: Duration::from_secs(120).into(),
             time_limit: Duration::from_secs(3600).into(),
+            fault_percent: None,
+            bunched_percent: None,
             cluster: Cluster::default(),
             costs: CostOverrides::default(),
             clients: Vec::new(),
@@ -86,7 +93,9 @@ impl Scenario {
             time_limit: self.time_limit.draw(random).into(),
             cluster: self.cluster.fixed(random),
             clients: groups.collect(),
-            faults: expand(&self.faults, seed).iter().map(FaultSpec::from).collect(),
+            faults: swarm::plan(self, seed).iter().map(FaultSpec::from).collect(),
+            fault_percent: None,
+            bunched_percent: None,
             format: FORMAT,
             name: self.name.clone(),
             description: self.description.clone(),

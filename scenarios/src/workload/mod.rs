@@ -50,6 +50,8 @@ named! {
         SnowflakeIds = "snowflake-ids",
         /// Send a few random requests of any kind, bad ones included, and keep some of their watches.
         Operations = "operations",
+        /// The same without writes, so that only reads show that the session is alive.
+        Reads = "reads",
         /// Run a test's own code, once.
         Custom = "custom",
     }
@@ -75,6 +77,7 @@ impl Recipe {
     pub(crate) fn default_path(self) -> String {
         match self {
             Self::Provider | Self::Consumer => "/registry".to_owned(),
+            Self::Reads => Self::Operations.default_path(),
             _ => format!("/{self}"),
         }
     }
@@ -146,7 +149,8 @@ impl Job {
             Recipe::SequentialIds => ids::draw_sequential(worker).await,
             Recipe::SnowflakeIds => ids::mint_snowflakes(worker).await,
             Recipe::Unleased => unleased::work(worker).await,
-            Recipe::Operations => operations::work(worker).await,
+            Recipe::Operations => operations::work(worker, |_| true).await,
+            Recipe::Reads => operations::work(worker, |request| !request.is_write()).await,
             Recipe::Custom => {
                 let program = self.program.as_ref().expect("each custom group has a program");
                 program(worker.client.clone(), worker.env.clone()).await

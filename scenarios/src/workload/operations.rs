@@ -13,7 +13,7 @@ use crate::Outcome;
 const MOST_PIPELINED: u32 = 6;
 const WATCHERS_KEPT: usize = 8;
 
-pub(super) async fn work(worker: &Worker) -> Outcome {
+pub(super) async fn work(worker: &Worker, is_wanted: fn(&Request) -> bool) -> Outcome {
     let client = &worker.client;
     if worker.random(|random| random.random()) {
         let credentials = worker.random(random_credentials);
@@ -26,7 +26,9 @@ pub(super) async fn work(worker: &Worker) -> Outcome {
         }
         let mut answers: Vec<BoxFuture<_>> = Vec::new();
         for _ in 0..worker.draw((1..=MOST_PIPELINED).into()) {
-            let request = worker.random(|random| random_request(random, &root));
+            let mut requests =
+                std::iter::repeat_with(|| worker.random(|random| random_request(random, &root)));
+            let request = requests.find(is_wanted).expect("the draws never end");
             if sets_watch(&request) {
                 let (answer, watcher) = client.call_watching(request);
                 watchers.push_back(watcher);

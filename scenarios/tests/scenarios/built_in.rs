@@ -122,3 +122,17 @@ fn shrinking_keeps_only_what_the_failure_needs() {
     let replay = Experiment::new(Scenario::parse("shrunk", &shrunk.scenario.to_toml()).unwrap()).unwrap();
     assert!(replay.run(shrunk.run.result.seed).broke("no-lost-update"));
 }
+
+#[test]
+fn the_seed_thins_faults_and_bunches_them() {
+    let times = |keys: &str| {
+        let faults = "[[faults]]\nkind = 'restart'\ntarget = 'server'\nat = '10s..100s'\ncount = 20";
+        let scenario = Scenario::parse("swarm", &format!("{keys}\n[[clients]]\n{faults}")).unwrap();
+        scenario.fixed(1).faults.iter().map(|fault| fault.at.unwrap().high).collect::<BTreeSet<_>>()
+    };
+    let span = |times: BTreeSet<Duration>| *times.last().unwrap() - *times.first().unwrap();
+    assert!(times("fault_percent = 0").is_empty());
+    assert_eq!(times("fault_percent = 100\nbunched_percent = 0"), times(""));
+    assert!(span(times("")) > Duration::from_secs(30));
+    assert!(span(times("bunched_percent = 100")) <= Duration::from_secs(2));
+}

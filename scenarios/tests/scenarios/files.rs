@@ -30,6 +30,7 @@ fn a_value_out_of_range_is_named_with_its_line_and_the_limits() {
     check("[[clients]]\nhold = '3s..1s'", 2, "runs backwards");
     check("[[clients]]\npath = 'locks'", 2, "must start with '/'");
     check("time_limit = '9years'", 1, "to 1day");
+    check("fault_percent = [50, 101]", 1, "must be from 0 to 100");
 }
 
 #[test]
