@@ -10,7 +10,6 @@ use tokio::process::Command;
 
 use self::browser::{Browser, Holding};
 use super::Setting;
-use crate::peers::Program;
 use crate::terminal::print;
 
 /// It would add an element, and run, if a page took it for HTML.
@@ -67,8 +66,9 @@ pub(super) async fn run(_: &Setting) -> Result<()> {
 
 async fn zksim(folder: &Path, arguments: &[&str], code: i32) -> Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.args(arguments).current_dir(folder);
-    Program::start("zksim", command)?.finish(code).await
+    let output = command.args(arguments).current_dir(folder).kill_on_drop(true).output().await?;
+    ensure!(output.status.code() == Some(code), "zksim {arguments:?} gave {output:?}");
+    Ok(())
 }
 
 async fn timeline(folder: &Path, scenario: &str, code: i32) -> Result<PathBuf> {
