@@ -1,8 +1,8 @@
 //! `check`: runs the stateright models.
 
-use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -12,7 +12,11 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use indicatif::{HumanCount, ProgressBar};
 use serde::Serialize;
-use zksim_models::check::{Bounds, MODELS, ModelInfo, Options, Outcome, Progress, Walks};
+use zksim_models::check::{Bounds, Counterexample, MODELS, ModelInfo, Options, Outcome, Progress, Walks};
+use zksim_reports::{Clock, Timeline, Violation};
+
+use crate::exit::Exit;
+use crate::terminal::{print, print_json, program, remark};
 
 /// Visit every state of the shipped code within some bounds
 ///
@@ -41,6 +45,9 @@ pub struct Arguments {
     #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "3000")]
     #[arg(requires = "model", conflicts_with_all = ["walks", "json"])]
     explore: Option<u16>,
+    /// Write the timelines of counterexamples in this folder
+    #[arg(long, value_name = "DIR", default_value = "zksim-out")]
+    out: PathBuf,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -101,7 +108,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let chosen = choose(&arguments)?;
     if let (Some(port), [(model, bounds)]) = (arguments.explore, chosen.as_slice()) {
         explore(model, bounds, port)?;
-        return Ok(ExitCode::SUCCESS);
+        return Ok(Exit::Held.into());
     }
 
     let jobs = arguments.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into()));
@@ -118,18 +125,36 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             model.check(bounds, &options, &mut |progress| line.set_message(describe(model, progress)));
         line.finish_and_clear();
         if !arguments.json {
-            writeln!(io::stdout(), "{outcome}")?;
+            print(&outcome)?;
         }
+        write_timelines(&outcome, &arguments.out);
         document.models.push(outcome);
     }
 
-    let (code, summary) = conclude(&document.models);
+    let (exit, summary) = conclude(&document.models);
     if arguments.json {
-        writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&document)?)?;
+        print_json(&document)?;
     } else {
-        writeln!(io::stdout(), "{summary}")?;
+        print(summary)?;
     }
-    Ok(ExitCode::from(code))
+    Ok(exit.into())
+}
+
+/// Writes a page for each counterexample. A page that cannot be written must not hide the verdict.
+fn write_timelines(outcome: &Outcome, folder: &Path) {
+    let Outcome { model, bounds, random_walks, .. } = outcome;
+    let walks = random_walks.map(|Walks { count, seed }| format!(" --walks {count} --seed {seed}"));
+    let command = &format!("{} check {model} {bounds}{}", program(), walks.unwrap_or_default());
+    for Counterexample { property, objection, steps, records, .. } in &outcome.counterexamples {
+        let time = Timeline::time_of_step(steps.len());
+        let violations = vec![Violation { property, time, nodes: &[], message: objection }];
+        let title = &format!("{model}, a run that breaks {property}");
+        let file = folder.join(format!("check-{model}-{property}.html"));
+        match (Timeline { title, command, clock: Clock::Steps(steps), records, violations }).write(&file) {
+            Ok(()) => remark(format_args!("timeline: {}", file.display())),
+            Err(error) => remark(format_args!("warning: cannot write {}: {error}", file.display())),
+        }
+    }
 }
 
 /// With no model named, each flag applies to the models that have it.
@@ -152,7 +177,7 @@ fn explore(model: &ModelInfo, bounds: &Bounds, port: u16) -> Result<()> {
         TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .and_then(|listener| listener.local_addr())
             .with_context(|| format!("cannot listen on port {port}; choose another with `--explore PORT`"))?;
-    eprintln!("Exploring {} {bounds} at http://{address}/ until interrupted", model.name);
+    remark(format_args!("Exploring {} {bounds} at http://{address}/ until interrupted", model.name));
     (model.build)(bounds).explore(address.port());
     Ok(())
 }
@@ -169,7 +194,7 @@ fn describe(model: &ModelInfo, progress: Progress) -> String {
     )
 }
 
-fn conclude(outcomes: &[Outcome]) -> (u8, String) {
+fn conclude(outcomes: &[Outcome]) -> (Exit, String) {
     let names = |test: fn(&Outcome) -> bool| {
         outcomes
             .iter()
@@ -180,17 +205,17 @@ fn conclude(outcomes: &[Outcome]) -> (u8, String) {
     };
     let (failed, incomplete) = (names(Outcome::failed), names(|outcome| !outcome.passed()));
     if !failed.is_empty() {
-        (1, format!("FAILED: {failed}"))
+        (Exit::Broken, format!("FAILED: {failed}"))
     } else if !incomplete.is_empty() {
         (
-            3,
+            Exit::Incomplete,
             format!(
                 "INCOMPLETE, so not verified: {incomplete}. Lower the bounds, or raise --for, --memory or --walks."
             ),
         )
     } else if outcomes.iter().all(|outcome| outcome.exhausted) {
-        (0, format!("Verified within these bounds: {}", names(|_| true)))
+        (Exit::Held, format!("Verified within these bounds: {}", names(|_| true)))
     } else {
-        (0, format!("Random walks found nothing wrong, which proves nothing: {}", names(|_| true)))
+        (Exit::Held, format!("Random walks found nothing wrong, which proves nothing: {}", names(|_| true)))
     }
 }

@@ -7,14 +7,21 @@ use std::ops::{Index, RangeInclusive};
 use serde::Serialize;
 
 use super::{Model, Options, Outcome, Progress, check, explorer};
+use crate::harness::{ids, locks, registry};
 
 /// Every model, in the order in which plain `check` runs them.
 pub const MODELS: &[ModelInfo] = &[
-    crate::harness::MUTEX,
-    crate::harness::NAIVE,
+    locks::MUTEX,
+    locks::NAIVE,
+    locks::READ_WRITE_LOCK,
+    locks::SEMAPHORE,
+    locks::LEADER_LATCH,
+    registry::REGISTRY,
+    ids::SEQUENTIAL_IDS,
+    ids::SNOWFLAKE_IDS,
     crate::election::MODEL,
     crate::zab::MODEL,
-    crate::harness::ENSEMBLE,
+    locks::ENSEMBLE,
 ];
 
 /// A limit on what a model's environment does. It becomes the flag `--NAME`.

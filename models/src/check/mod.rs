@@ -21,6 +21,7 @@ pub(crate) mod wires;
 
 pub use catalogue::{Bound, Bounds, BoundsError, Checkable, MODELS, ModelInfo};
 pub use intern::{Id, Interner, Memo};
+pub(crate) use model::leap;
 pub use model::{Claim, Model, Step};
 pub use outcome::{Counterexample, Ending, Outcome, Verdict};
 pub use progress::FairRuns;

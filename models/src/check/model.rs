@@ -5,6 +5,9 @@ use std::hash::Hash;
 
 use zksim_history::Record;
 
+/// Ends a leap, should it be going round in circles.
+const LONGEST_LEAP: usize = 200;
+
 /// An environment for shipped machines: what can happen next, and what must always be true.
 ///
 /// Every method must be a function of its arguments. A panic in [`Model::next`] is taken for a failed
@@ -25,8 +28,19 @@ pub trait Model: Send + Sync + Sized + 'static {
     /// The state after an action, or `None` if it turns out impossible or out of bounds.
     fn next(&self, state: &Self::State, action: &Self::Action) -> Option<Self::State>;
 
+    /// The only action of a state that no claim needs to see. The search passes through such a state
+    /// without storing it.
+    fn forced(&self, _state: &Self::State) -> Option<Self::Action> {
+        None
+    }
+
     /// The properties to check, with the witnesses that these bounds can reach.
     fn claims(&self) -> Vec<Claim<Self>>;
+
+    /// The events that led up to [`Model::start`].
+    fn prologue(&self) -> Vec<Record> {
+        Vec::new()
+    }
 
     /// Tells a step of a counterexample.
     fn narrate(&self, state: &Self::State, action: &Self::Action) -> Step;
@@ -39,6 +53,23 @@ pub trait Model: Send + Sync + Sized + 'static {
     fn weight(&self, _action: &Self::Action) -> u32 {
         1
     }
+}
+
+/// Takes an action, and then those that are [`Model::forced`]. `each` hears of one before it is taken.
+pub(crate) fn leap<M: Model>(
+    model: &M,
+    state: &M::State,
+    action: M::Action,
+    mut each: impl FnMut(&M::Action),
+) -> Option<M::State> {
+    each(&action);
+    let mut state = model.next(state, &action)?;
+    for _ in 0..LONGEST_LEAP {
+        let Some(action) = model.forced(&state) else { break };
+        each(&action);
+        state = model.next(&state, &action)?;
+    }
+    Some(state)
 }
 
 /// One step of a counterexample.

@@ -84,7 +84,7 @@ impl<'a> Meter<'a> {
 pub(super) struct Pass<Action> {
     pub ending: Ending,
     pub unique_states: u64,
-    /// The runs at whose ends a property broke.
+    /// The runs of leaps at whose ends a property broke.
     pub runs: Vec<Vec<Action>>,
 }
 
@@ -132,11 +132,11 @@ pub fn check<M: Model>(
     for (&property, verdict) in &outcome.properties {
         if matches!(verdict, Verdict::Broken | Verdict::BrokenAsExpected) {
             let shortest = shortest::run(&subject, property, Meter::new(options, Some(property), report));
-            let mut runs =
-                shortest.iter().map(|run| (run, true)).chain(pass.runs.iter().map(|run| (run, false)));
+            let found = pass.runs.iter().map(|run| (subject.spell_out(run), false));
+            let mut runs = shortest.map(|run| (run, true)).into_iter().chain(found);
             outcome
                 .counterexamples
-                .extend(runs.find_map(|(run, shortest)| tell(&subject, property, run, shortest)));
+                .extend(runs.find_map(|(run, shortest)| tell(&subject, property, &run, shortest)));
         }
     }
     outcome
@@ -185,7 +185,7 @@ fn tell<M: Model>(
     run: &[M::Action],
     shortest: bool,
 ) -> Option<Counterexample> {
-    let (mut steps, mut records) = (Vec::new(), Vec::new());
+    let (mut steps, mut records) = (Vec::new(), subject.model.prologue());
     let mut reached = Ok(subject.model.start());
     for (number, action) in (1..).zip(run) {
         let step = subject.narrate(&reached, action);

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use stateright::Property;
 
-use super::{Claim, Ending, Model, Step};
+use super::{Claim, Ending, Model, Step, leap};
 
 /// The property that breaks when the shipped code panics.
 pub(super) const ASSERTIONS: &str = "assertions";
@@ -60,6 +60,26 @@ impl<M: Model> Subject<M> {
     pub fn next(&self, reached: &Reached<M>, action: &M::Action) -> Option<Reached<M>> {
         let state = reached.as_ref().ok()?;
         guarded(|| self.model.next(state, action)).transpose()
+    }
+
+    pub fn leap(
+        &self,
+        reached: &Reached<M>,
+        action: M::Action,
+        each: impl FnMut(&M::Action),
+    ) -> Option<Reached<M>> {
+        let state = reached.as_ref().ok()?;
+        guarded(|| leap(&self.model, state, action, each)).transpose()
+    }
+
+    /// Every step of a run of leaps.
+    pub fn spell_out(&self, leaps: &[M::Action]) -> Vec<M::Action> {
+        let (mut reached, mut steps) = (Ok(self.model.start()), Vec::new());
+        for action in leaps {
+            let next = self.leap(&reached, action.clone(), |step| steps.push(step.clone()));
+            reached = next.expect("a model takes the same steps every time");
+        }
+        steps
     }
 
     /// A step that panics cannot tell what it did, so it is shown as it is.
@@ -143,7 +163,7 @@ impl<M: Model> stateright::Model for Search<M> {
     }
 
     fn next_state(&self, reached: &Self::State, action: Self::Action) -> Option<Self::State> {
-        self.subject.next(reached, &action)
+        self.subject.leap(reached, action, |_| {})
     }
 
     fn properties(&self) -> Vec<Property<Self>> {

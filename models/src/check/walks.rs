@@ -59,7 +59,7 @@ fn step<M: Model>(
     subject.actions(reached, &mut actions);
     loop {
         let action = actions.choose_weighted(random, |action| subject.model.weight(action)).ok()?.clone();
-        match subject.next(reached, &action) {
+        match subject.leap(reached, action.clone(), |_| {}) {
             Some(next) => return Some((action, next)),
             None => actions.retain(|other| *other != action),
         }

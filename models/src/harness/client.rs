@@ -4,15 +4,15 @@
 //! Even an expiry starts here, as a mark among the requests on their way.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use zksim_client::machine::{Effect, Output, RecipeId, Router, SessionConfig, Timer};
-use zksim_history::{
-    AttemptId, ClientEvent, ClientId, Event, Events, NodeId, RecipeEvent, Record, Time, WorldEvent,
-};
+use zksim_history::{AttemptId, ClientEvent, ClientId, Events, NodeId, Record, Time, WorldEvent};
 use zksim_server::{ServiceTimer, ToClient};
-use zksim_wire::{SessionId, xid};
+use zksim_wire::{Request, SessionId, xid};
 
 use super::cluster::{Input, SESSION_TIMEOUT, Traffic};
+use super::plot::{Part, Usage, User};
 use super::{Limits, Plot};
 use crate::check::{Id, Interner, Memo};
 
@@ -26,6 +26,8 @@ pub(super) enum Move {
     Release,
     /// A holder keeps the lock until its recipe's deadline.
     Linger,
+    /// A holder takes its [`Usage::option`].
+    Use,
     /// The connection breaks. Other requests, and all replies, are lost.
     Break {
         kept: u8,
@@ -49,22 +51,15 @@ pub(super) enum Move {
     Taken(u8),
     /// This server sends it something.
     Sent(u8, Id<ToClient>),
+    /// A session that it left is sure to end.
+    Forget(SessionId),
 }
 
 impl Move {
     pub fn is_fault(self) -> bool {
-        !matches!(
-            self,
-            Self::Receive | Self::Acquire | Self::Release | Self::Linger | Self::Taken(_) | Self::Sent(..)
-        )
+        use Move::{Break, Cancel, Crash, Expire, GiveUp, Lapse, TimeOut};
+        matches!(self, Break { .. } | Expire { .. } | GiveUp { .. } | Crash { .. } | Lapse | TimeOut | Cancel)
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum User {
-    Idle,
-    Waiting,
-    Holding,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -73,6 +68,9 @@ pub(super) struct Client<R> {
     /// Gone once it has crashed or retired.
     router: Option<Router<R>>,
     pub user: User,
+    /// What a holder could do besides letting go.
+    pub option: Option<&'static str>,
+    has_deadline: bool,
     attempts: u8,
     pub up: VecDeque<Id<Input>>,
     pub down: VecDeque<Id<ToClient>>,
@@ -99,22 +97,16 @@ pub(super) struct Clients<P: Plot> {
     records_replies: bool,
     pub states: Interner<Client<P::Recipe>>,
     moves: Memo<(Seat<P>, Move), Moved<P::Recipe>>,
-    choices: Memo<Seat<P>, Choices>,
-}
-
-/// What can happen at a client in one state.
-pub(super) struct Choices {
-    /// Those that are no fault come first.
-    pub moves: Vec<Move>,
-    /// Whether one of them can be taken to come before any step of another process.
-    pub is_urgent: bool,
 }
 
 impl<P: Plot> Clients<P> {
     pub fn new(limits: Limits, records_replies: bool) -> Self {
-        let remembers = limits.reductions.memoise;
-        let (moves, choices) = (Memo::new(remembers), Memo::new(remembers));
-        Self { limits, records_replies, states: Interner::default(), moves, choices }
+        Self {
+            limits,
+            records_replies,
+            states: Interner::default(),
+            moves: Memo::new(limits.reductions.memoise),
+        }
     }
 
     /// A client that has sent its first handshake, unless it is one more than the model has.
@@ -127,6 +119,8 @@ impl<P: Plot> Clients<P> {
             index,
             router,
             user: User::Idle,
+            option: None,
+            has_deadline: false,
             attempts: 0,
             up,
             down,
@@ -140,34 +134,40 @@ impl<P: Plot> Clients<P> {
 
     /// Whether it has nothing more to ask for or to release.
     pub fn is_done(&self, client: &Client<P::Recipe>) -> bool {
-        client.router.is_none() || (client.user == User::Idle && client.attempts == self.limits.rounds)
+        match client.user {
+            User::Idle => client.router.is_none() || client.attempts == self.limits.rounds,
+            User::Waiting | User::Holding => P::STAYS,
+        }
     }
 
-    pub fn choices(&self, id: Seat<P>, traffic: &Traffic) -> &Choices {
-        self.choices.get(id, || {
-            let client = &self.states[id];
-            let mut moves = Vec::from_iter((!client.down.is_empty()).then_some(Move::Receive));
-            match client.user {
-                User::Idle if !self.is_done(client) => moves.push(Move::Acquire),
-                User::Holding if client.has_deadline() => moves.extend([Move::Release, Move::Linger]),
-                User::Holding => moves.push(Move::Release),
-                _ => {}
-            }
-            let faults =
-                client.faults().filter(|it| self.limits.has_every_fault || matches!(it, Move::Expire { .. }));
-            moves.extend(faults);
-            let is_urgent = self.limits.reductions.eager
-                && !client.down.is_empty()
-                && client.user != User::Holding
-                && !self.could_be_granted(id, traffic);
-            Choices { moves, is_urgent }
-        })
+    /// Offers what can happen at a client.
+    pub fn moves(&self, id: Seat<P>, may_fault: bool, traffic: &Traffic, mut offer: impl FnMut(Move)) {
+        let (client, has_every_move) = (&self.states[id], self.limits.has_every_move);
+        let holds = client.user == User::Holding;
+        let moves = [
+            (Move::Receive, !client.down.is_empty()),
+            (Move::Acquire, client.user == User::Idle && !self.is_done(client)),
+            (Move::Release, holds),
+            (Move::Linger, holds && client.has_deadline && has_every_move),
+            (Move::Use, holds && client.option.is_some()),
+        ];
+        moves.into_iter().filter(|(_, is_possible)| *is_possible).for_each(|(chosen, _)| offer(chosen));
+        if may_fault && has_every_move {
+            client.faults().filter(|fault| *fault != Move::Lapse || P::has_guards()).for_each(offer);
+        } else if may_fault && client.is_creating(traffic) {
+            (0..=1).for_each(|kept| offer(Move::Expire { kept }));
+        }
     }
 
-    /// A panic is left for the move itself to meet, where it is reported with its run.
-    fn could_be_granted(&self, id: Seat<P>, traffic: &Traffic) -> bool {
-        let receive = || self.states[self.make(id, Move::Receive, traffic).client].user == User::Holding;
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(receive)).unwrap_or(true)
+    /// Whether its next move can be taken to come before any step of another process.
+    pub fn is_urgent(&self, id: Seat<P>, traffic: &Traffic) -> bool {
+        let client = &self.states[id];
+        let holds_on = || self.states[self.make(id, Move::Receive, traffic).client].user == User::Holding;
+        // A panic is left for the move itself to meet, where it is reported with its run.
+        let keeps_guard = || catch_unwind(AssertUnwindSafe(holds_on)).unwrap_or(true);
+        self.limits.reductions.eager
+            && !client.down.is_empty()
+            && (client.user != User::Holding || keeps_guard())
     }
 
     pub fn make(&self, id: Seat<P>, chosen: Move, traffic: &Traffic) -> &Moved<P::Recipe> {
@@ -179,14 +179,13 @@ impl<P: Plot> Clients<P> {
             {
                 output.events.emit(|| ClientEvent::Replied { session, reply: reply.clone() });
             }
-            client.make::<P>(chosen, &mut output, traffic);
+            client.make::<P>(chosen, self.limits.clients - 1, &mut output, traffic);
             client.perform(&mut output, traffic);
-            let events: Vec<Event> = output.events.drain().collect();
-            events.iter().for_each(|event| client.tell_user(event));
+            client.tell_user(chosen);
             if self.limits.reductions.retire && self.is_done(&client) && client.is_quiet() {
                 (client.router, client.hears, client.attempts) = (None, false, 0);
             }
-            let records = traffic.record(node(client.index), events.into_iter());
+            let records = traffic.record(node(client.index), output.events.drain());
             Moved { client: self.states.intern(client), records }
         })
     }
@@ -196,8 +195,8 @@ pub(super) fn node(client: usize) -> NodeId {
     NodeId::Client(ClientId(client as u32 + 1))
 }
 
-impl<R: zksim_client::machine::Recipe> Client<R> {
-    fn session(&self) -> Option<SessionId> {
+impl<R: Usage> Client<R> {
+    pub fn session(&self) -> Option<SessionId> {
         self.router.as_ref()?.session()
     }
 
@@ -211,11 +210,8 @@ impl<R: zksim_client::machine::Recipe> Client<R> {
         self.up.is_empty() && self.down.is_empty() && !self.router.as_ref().is_some_and(runs)
     }
 
-    fn has_deadline(&self) -> bool {
-        self.router
-            .iter()
-            .flat_map(Router::timers)
-            .any(|(_, timer)| timer == Timer::Recipe(self.latest_recipe()))
+    fn is_creating(&self, traffic: &Traffic) -> bool {
+        self.up.len() == 1 && matches!(traffic.inputs[self.up[0]], Input::Request(_, Request::Create(_)))
     }
 
     fn faults(&self) -> impl Iterator<Item = Move> {
@@ -231,13 +227,19 @@ impl<R: zksim_client::machine::Recipe> Client<R> {
         });
         let others = [
             (Move::Lapse, has_session),
-            (Move::TimeOut, self.user == User::Waiting && self.has_deadline()),
+            (Move::TimeOut, self.user == User::Waiting && self.has_deadline),
             (Move::Cancel, self.user == User::Waiting),
         ];
         cuts.chain(others).filter_map(|(fault, is_possible)| is_possible.then_some(fault))
     }
 
-    fn make<P: Plot<Recipe = R>>(&mut self, chosen: Move, output: &mut Output, traffic: &Traffic) {
+    fn make<P: Plot<Recipe = R>>(
+        &mut self,
+        chosen: Move,
+        rivals: usize,
+        output: &mut Output,
+        traffic: &Traffic,
+    ) {
         let is_hello = |input: &Id<Input>| matches!(traffic.inputs[*input], Input::Hello(..));
         let session = self.session();
         match chosen {
@@ -251,6 +253,7 @@ impl<R: zksim_client::machine::Recipe> Client<R> {
             Move::Sent(server, message) => {
                 return self.down.extend((self.hears && server == self.server).then_some(message));
             }
+            Move::Forget(session) => return self.abandoned.retain(|other| *other != session),
             Move::Break { kept } | Move::GiveUp { kept } | Move::Crash { kept } => {
                 self.lose_requests(kept, traffic)
             }
@@ -272,9 +275,14 @@ impl<R: zksim_client::machine::Recipe> Client<R> {
                 ToClient::Reply(reply) => router.handle_reply(reply.clone(), NOW, output),
                 ToClient::Close => router.handle_disconnected(NOW, output),
             },
-            Move::Acquire => router.start(recipe, P::recipe(self.index, AttemptId(recipe.0)), NOW, output),
+            Move::Acquire => {
+                let part = Part { client: self.index, rivals, attempt: AttemptId(recipe.0) };
+                router.start(recipe, P::recipe(part), NOW, output);
+            }
+            Move::Use => router.update(recipe, NOW, output, R::take_option),
             Move::Release | Move::Cancel => router.stop(recipe, NOW, output),
             Move::Break { .. } => router.handle_disconnected(NOW, output),
+            Move::Expire { .. } if !P::has_guards() => {}
             Move::Expire { .. } | Move::Lapse => router.handle_timer(Timer::Lease, NOW, output),
             Move::TimeOut | Move::Linger => router.handle_timer(Timer::Recipe(recipe), NOW, output),
             Move::GiveUp { .. } => {
@@ -287,7 +295,9 @@ impl<R: zksim_client::machine::Recipe> Client<R> {
                 self.down.clear();
                 output.events.emit(|| WorldEvent::Stopped);
             }
-            Move::Taken(_) | Move::Sent(..) => unreachable!("the router has no part in {chosen:?}"),
+            Move::Taken(_) | Move::Sent(..) | Move::Forget(_) => {
+                unreachable!("the router has no part in {chosen:?}")
+            }
         }
     }
 
@@ -324,12 +334,16 @@ impl<R: zksim_client::machine::Recipe> Client<R> {
         }
     }
 
-    fn tell_user(&mut self, event: &Event) {
-        match event {
-            Event::Recipe(RecipeEvent::Requested { .. }) => self.user = User::Waiting,
-            Event::Recipe(RecipeEvent::Granted { .. }) => self.user = User::Holding,
-            Event::Recipe(RecipeEvent::Ended { .. }) => self.user = User::Idle,
-            _ => {}
-        }
+    fn tell_user(&mut self, chosen: Move) {
+        let has_let_go = match chosen {
+            Move::Acquire => false,
+            Move::Release | Move::Cancel => true,
+            _ => self.user == User::Idle,
+        };
+        let latest = self.router.as_ref().and_then(|router| router.recipe(self.latest_recipe()));
+        let recipe = latest.filter(|_| !has_let_go);
+        self.user = recipe.map_or(User::Idle, R::user);
+        self.option = recipe.and_then(R::option);
+        self.has_deadline = recipe.is_some_and(|recipe| recipe.deadline() != Time::NEVER);
     }
 }

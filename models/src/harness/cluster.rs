@@ -106,8 +106,11 @@ pub(super) trait Cluster: Send + Sync + 'static {
     /// Lets the faults begin.
     fn arm(&self, _state: &mut Self::State) {}
 
-    /// Offers the cluster's own steps, and says whether the clients must wait for one of them.
-    fn actions(&self, state: &Self::State, offer: impl FnMut(Self::Action)) -> bool;
+    /// Offers the cluster's own steps.
+    fn actions(&self, state: &Self::State, offer: impl FnMut(Self::Action));
+
+    /// Whether it has work that goes ahead of the clients'.
+    fn is_busy(&self, state: &Self::State) -> bool;
 
     fn is_fault(_action: Self::Action) -> bool {
         false

@@ -250,7 +250,7 @@ impl Cluster for Ensemble {
         (state.crashes_left, state.stalls_left) = (self.crashes, self.stalls);
     }
 
-    fn actions(&self, state: &State, mut offer: impl FnMut(Action)) -> bool {
+    fn actions(&self, state: &State, mut offer: impl FnMut(Action)) {
         let prompt = self.prompt_action(state);
         match prompt {
             Some(action) => offer(action),
@@ -275,7 +275,10 @@ impl Cluster for Ensemble {
                 (0..outcomes).for_each(|choice| offer(Action::Crash(server, choice)));
             }
         }
-        prompt.is_some()
+    }
+
+    fn is_busy(&self, state: &State) -> bool {
+        self.prompt_action(state).is_some()
     }
 
     fn is_fault(action: Action) -> bool {

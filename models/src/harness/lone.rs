@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use zksim_history::{Change, Event, Events, Role, ServerEvent};
+use zksim_host::ConnectionId;
 use zksim_server::{Proposal, Service, ToClient, ToLog, Turn};
 use zksim_store::Store;
 use zksim_wire::{ErrorCode, Zxid};
@@ -14,6 +15,7 @@ use crate::check::{Id, Interner, Memo};
 /// A renumbered zxid has three digits: creates, other changes since, and idle transactions since.
 const CREATE: i64 = 1 << 16;
 const CHANGE: i64 = 1 << 8;
+const MOST_WRITES: i64 = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Server {
@@ -30,15 +32,16 @@ type Stimulus = Option<Id<Input>>;
 
 pub(super) struct Lone {
     traffic: Traffic,
-    renumbers: bool,
+    reductions: Reductions,
+    dates_refusals: bool,
     servers: Interner<Server>,
     steps: Memo<(Id<Server>, Stimulus), (Id<Server>, Sent)>,
 }
 
 impl Lone {
-    pub fn new(reductions: Reductions) -> Self {
+    pub fn new(reductions: Reductions, dates_refusals: bool) -> Self {
         let (traffic, servers) = Default::default();
-        Self { traffic, renumbers: reductions.renumber, servers, steps: Memo::new(reductions.memoise) }
+        Self { traffic, reductions, dates_refusals, servers, steps: Memo::new(reductions.memoise) }
     }
 
     fn step(&self, state: &mut Id<Server>, stimulus: Stimulus, mut sent: impl FnMut(&Sent)) {
@@ -56,8 +59,10 @@ impl Lone {
                 ToLog::Propose(proposal) => proposal,
                 _ => unreachable!("a lone server has no peer for {request:?}"),
             }));
-            if self.renumbers {
-                turn.to_clients.iter_mut().for_each(|(_, message)| forget_idle_transactions(message));
+            if self.reductions.renumber {
+                turn.to_clients
+                    .iter_mut()
+                    .for_each(|(to, message)| self.backdate(&server.service, *to, message));
             }
             (self.servers.intern(server), self.traffic.collect(0, &mut turn))
         });
@@ -68,7 +73,7 @@ impl Lone {
     /// Machines only compare zxids, so any rising numbers will do. These forget what left no trace.
     fn number(&self, store: &Store, proposal: &Proposal) -> Zxid {
         let last = store.zxid().max(Zxid::new(1, 0)).0;
-        let mut trial = Events::new(self.renumbers);
+        let mut trial = Events::new(self.reductions.renumber);
         _ = store.clone().apply(Zxid(last + 1), &proposal.transaction, &mut Vec::new(), &mut trial);
         let mut digit = 1;
         for event in trial.drain() {
@@ -81,18 +86,22 @@ impl Lone {
                 });
             }
         }
+        // This turns a client that writes for ever into a counterexample.
+        assert!(!self.reductions.renumber || last / digit % CHANGE < MOST_WRITES, "the writes never end");
         Zxid(last - last % digit + digit)
     }
-}
 
-/// Makes a reply name the last change instead, which is the same state of the tree.
-fn forget_idle_transactions(message: &mut ToClient) {
-    // The naive lock takes its place in line from the zxid of a failed create.
-    if let ToClient::Reply(reply) = message
-        && reply.zxid > Zxid::ZERO
-        && reply.result != Err(ErrorCode::NodeExists)
-    {
-        reply.zxid.0 -= reply.zxid.0 % CHANGE;
+    /// A client needs a reply's zxid only to restore its watches, and for that the last change to a
+    /// watched node serves as well as any later zxid.
+    fn backdate(&self, service: &Service, to: ConnectionId, message: &mut ToClient) {
+        let ToClient::Reply(reply) = message else { return };
+        if !(self.dates_refusals && reply.result == Err(ErrorCode::NodeExists)) {
+            let watches = service.watches().into_iter();
+            let own = watches.filter(|(session, _)| service.connection_of(*session) == Some(to));
+            let stats = own.filter_map(|(_, path)| service.store().stat(&path));
+            let changed = stats.map(|stat| stat.mzxid.max(stat.pzxid)).max();
+            reply.zxid = reply.zxid.min(changed.unwrap_or(Zxid::ZERO));
+        }
     }
 }
 
@@ -114,11 +123,14 @@ impl Cluster for Lone {
         self.servers.intern(Server { service, proposed: VecDeque::new() })
     }
 
-    fn actions(&self, state: &Id<Server>, mut offer: impl FnMut(Commit)) -> bool {
+    fn actions(&self, state: &Id<Server>, mut offer: impl FnMut(Commit)) {
         if !self.servers[*state].proposed.is_empty() {
             offer(Commit);
         }
-        false
+    }
+
+    fn is_busy(&self, state: &Id<Server>) -> bool {
+        self.reductions.focus && !self.servers[*state].proposed.is_empty()
     }
 
     fn act(&self, state: &mut Id<Server>, _: Commit, sent: impl FnMut(&Sent)) {

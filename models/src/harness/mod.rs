@@ -3,49 +3,30 @@
 //! A [`Plot`] says which recipe each client runs. A [`Cluster`] is one server over an abstract log, or
 //! three over Zab. [`RecipeModel`] joins any two. `docs/model-checking.md` argues for each reduction.
 
+mod claims;
 mod client;
 mod cluster;
 mod ensemble;
-mod locks;
+pub(crate) mod ids;
+pub(crate) mod locks;
 mod lone;
 mod model;
 mod narration;
+mod plot;
 mod referee;
+pub(crate) mod registry;
+mod schedule;
 #[cfg(test)]
 mod tests;
 
-use std::fmt::Debug;
-use std::hash::Hash;
-
-use zksim_client::machine::Recipe;
-use zksim_history::AttemptId;
-
 use self::cluster::Cluster;
-pub(crate) use self::locks::{ENSEMBLE, MUTEX, NAIVE};
 use self::lone::Lone;
 use self::model::RecipeModel;
+use self::plot::Plot;
 use crate::Property;
 use crate::check::{Bound, Bounds, Checkable};
 
 const MOST_CLIENTS: usize = 5;
-
-/// What the clients do. Each acquires, holds for any length of time and releases, once a round.
-trait Plot: Send + Sync + 'static {
-    type Recipe: Recipe + Clone + Eq + Hash + Debug + Send + Sync + 'static;
-
-    /// Those of `mutual-exclusion`, `fencing` and `fifo` that the recipe promises.
-    const PROMISES: &'static [Property] = Property::OF_GRANTS;
-    /// Those for which a counterexample is the expected result.
-    const BREAKS: &'static [Property] = &[];
-
-    /// The machine for one attempt of a client, numbered from 0.
-    fn recipe(client: usize, attempt: AttemptId) -> Self::Recipe;
-
-    /// Whether two clients run the same recipe, so that it cannot matter which goes first.
-    fn are_alike(_one: usize, _other: usize) -> bool {
-        true
-    }
-}
 
 /// The limits on the clients' side of a model.
 #[derive(Clone, Copy, Debug)]
@@ -53,8 +34,8 @@ struct Limits {
     clients: usize,
     rounds: u8,
     faults: u8,
-    /// Whether a fault may be anything, or only an expiry.
-    has_every_fault: bool,
+    /// If not, every hold is brief, and the only fault is an expiry that races a create.
+    has_every_move: bool,
     reductions: Reductions,
 }
 
@@ -67,8 +48,12 @@ struct Reductions {
     symmetry: bool,
     /// Zxids say what has happened to the tree, not how many writes have failed.
     renumber: bool,
-    /// A client that holds nothing takes a message at once, unless that grants it the lock.
+    /// A client takes a message at once, unless that ends its guard.
     eager: bool,
+    /// While a proposal is uncommitted, only the client that caused it is heard.
+    focus: bool,
+    /// A request that concerns no other client goes first.
+    private: bool,
     /// A step that is the only one possible joins the step before.
     merge: bool,
     /// A client that has finished keeps no state.
@@ -76,8 +61,16 @@ struct Reductions {
 }
 
 impl Reductions {
-    const ALL: Self =
-        Self { memoise: true, symmetry: true, renumber: true, eager: true, merge: true, retire: true };
+    const ALL: Self = Self {
+        memoise: true,
+        symmetry: true,
+        renumber: true,
+        eager: true,
+        focus: true,
+        private: true,
+        merge: true,
+        retire: true,
+    };
 }
 
 impl Limits {
@@ -86,7 +79,7 @@ impl Limits {
             clients: bounds["clients"] as usize,
             rounds: bounds["rounds"] as u8,
             faults: bounds[faults] as u8,
-            has_every_fault: true,
+            has_every_move: true,
             reductions: Reductions::ALL,
         }
     }
@@ -97,7 +90,7 @@ const fn clients(default: u32) -> Bound {
 }
 
 const fn rounds(default: u32) -> Bound {
-    Bound { name: "rounds", about: "acquisitions by each client", default, range: 1..=4 }
+    Bound { name: "rounds", about: "times that each client runs its recipe", default, range: 1..=4 }
 }
 
 const fn faults(default: u32) -> Bound {
@@ -106,6 +99,11 @@ const fn faults(default: u32) -> Bound {
 
 /// The model of a plot on one server, for the bounds [`clients`], [`rounds`] and [`faults`].
 fn on_one_server<P: Plot>(bounds: &Bounds) -> Box<dyn Checkable> {
-    let limits = Limits::of(bounds, "faults");
-    Box::new(RecipeModel::<P, _>::new(Lone::new(limits.reductions), limits))
+    Box::new(lone::<P>(Limits::of(bounds, "faults")))
+}
+
+fn lone<P: Plot>(limits: Limits) -> RecipeModel<P, Lone> {
+    // A lock with no queue takes its place in line from the zxid of a refused create.
+    let dates_refusals = P::BREAKS.contains(&Property::Fifo);
+    RecipeModel::new(Lone::new(limits.reductions, dates_refusals), limits)
 }

@@ -6,31 +6,33 @@ use zksim_history::{NodeId, Record, ServerEvent, WorldEvent};
 use zksim_server::{ServiceTimer, ToClient};
 use zksim_wire::{Reply, Response, SessionId};
 
-use super::client::{Client, Clients, Move, User, node};
+use super::client::{Client, Clients, Move};
 use super::cluster::{Input, Sent, server_id};
 use super::referee::{Checkers, Referee};
 use super::{Cluster, Limits, MOST_CLIENTS, Plot};
 use crate::check::{Claim, FairRuns, Id, Model, Step};
-use crate::{JudgeConfig, Probe, Property, Violation};
+use crate::{JudgeConfig, Probe, Violation};
 
 /// More than any fair run takes at the largest bounds.
 const LONGEST_FAIR_RUN: u32 = 5_000;
-/// Ends a merged step, should it be going round in circles.
-const MOST_MERGED: usize = 200;
+/// As many as most states offer.
+const MOST_ACTIONS: usize = 16;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct State<R, ClusterState> {
     pub clients: [Id<Client<R>>; MOST_CLIENTS],
     pub cluster: ClusterState,
-    checkers: Id<Checkers>,
+    pub checkers: Id<Checkers>,
     /// What the step that led here broke.
-    violations: Vec<Id<Violation>>,
+    pub violations: Vec<Id<Violation>>,
     pub faults_left: u8,
     /// A bit for each client that has yet to get a node, if symmetry is being used.
-    fresh: u8,
+    pub fresh: u8,
     /// The run is another's with the clients renamed, so it need not go on.
     pub is_mirrored: bool,
-    is_at_rest: bool,
+    pub is_at_rest: bool,
+    /// The client that may be heard although the cluster is busy, with work that this client gave it.
+    pub focus: Option<u8>,
 }
 
 // Deriving it would demand the same of `R`.
@@ -49,10 +51,14 @@ pub(super) enum Action<ClusterAction> {
         client: usize,
         server: usize,
     },
-    /// A leader's timer fires.
-    Timer {
+    /// A leader ends a session that a client has left.
+    Expire {
+        client: usize,
         server: usize,
-        timer: ServiceTimer,
+        session: SessionId,
+    },
+    Reap {
+        server: usize,
     },
     /// All is done, so the checkers look for what was left behind.
     Rest,
@@ -63,11 +69,11 @@ pub(super) type StateOf<P, C> = State<<P as Plot>::Recipe, <C as Cluster>::State
 pub(super) type Log<'a> = Option<&'a mut Vec<Record>>;
 
 pub(super) struct RecipeModel<P: Plot, C> {
-    limits: Limits,
+    pub limits: Limits,
     pub cluster: C,
     pub clients: Clients<P>,
-    referee: Referee,
-    fair_runs: FairRuns,
+    pub referee: Referee,
+    pub fair_runs: FairRuns,
 }
 
 impl<P: Plot, C: Cluster> RecipeModel<P, C> {
@@ -85,56 +91,8 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
         }
     }
 
-    fn properties() -> impl Iterator<Item = Property> {
-        let always = &[Property::EphemeralCleanup, Property::Watches, Property::Progress];
-        let of_replicas: &[Property] =
-            if C::SERVERS > 1 { &[Property::Agreement, Property::Durability] } else { &[] };
-        [P::PROMISES, P::BREAKS, always, of_replicas].into_iter().flatten().copied()
-    }
-
-    /// Offers what can happen. The first that is neither a fault nor the reaper is the fair step.
-    fn offer(&self, state: &StateOf<P, C>, actions: &mut Vec<Action<C::Action>>) {
-        if state.is_at_rest {
-            return;
-        }
-        let traffic = self.cluster.traffic();
-        let clients = 0..self.limits.clients;
-        let choices = |client: usize| self.clients.choices(state.clients[client], traffic);
-        let moves = |client: usize| {
-            let affordable =
-                choices(client).moves.iter().take_while(|it| state.faults_left > 0 || !it.is_fault());
-            affordable.map(move |chosen| Action::Client(client, *chosen))
-        };
-        if let Some(client) = clients.clone().find(|client| choices(*client).is_urgent) {
-            return actions.extend(moves(client));
-        }
-        if self.cluster.actions(&state.cluster, |action| actions.push(Action::Cluster(action))) {
-            return;
-        }
-        let services = (0..C::SERVERS)
-            .filter_map(|server| Some((server, self.cluster.service(&state.cluster, server)?)));
-        let leader = services.clone().find(|(_, service)| service.next_timer().is_some());
-        for client in clients {
-            let Client { up, server, .. } = &self.clients.states[state.clients[client]];
-            let arrive = |server| Action::Arrive { client, server };
-            match up.front().map(|input| &traffic.inputs[*input]) {
-                Some(Input::Hello(..)) => actions.extend(services.clone().map(|(server, _)| arrive(server))),
-                Some(Input::Timer(_)) => actions.extend(leader.map(|(server, _)| arrive(server))),
-                Some(_) => actions.push(arrive(usize::from(*server))),
-                None => {}
-            }
-            actions.extend(moves(client));
-        }
-        let Some((server, service)) = leader else { return };
-        let abandoned = state.clients.iter().flat_map(|client| &self.clients.states[*client].abandoned);
-        let expiries = abandoned.map(|session| ServiceTimer::Expiry(*session));
-        let pending = expiries.filter(|expiry| service.timers().any(|(timer, _)| timer == *expiry));
-        actions.extend(pending.map(|timer| Action::Timer { server, timer }));
-        if !actions.iter().any(|action| Self::is_fair(*action)) && self.undone(state).next().is_none() {
-            actions.push(Action::Rest);
-        } else if service.store().reapable(0).next().is_some() {
-            actions.push(Action::Timer { server, timer: ServiceTimer::Reap });
-        }
+    pub fn client(&self, state: &StateOf<P, C>, client: usize) -> &Client<P::Recipe> {
+        &self.clients.states[state.clients[client]]
     }
 
     fn has_a_twin_ahead(fresh: u8, client: usize) -> bool {
@@ -142,43 +100,8 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
         is_fresh(client) && (0..client).any(|other| is_fresh(other) && P::are_alike(other, client))
     }
 
-    fn is_fair(action: Action<C::Action>) -> bool {
-        !Self::is_fault(action) && !matches!(action, Action::Timer { timer: ServiceTimer::Reap, .. })
-    }
-
-    fn is_fault(action: Action<C::Action>) -> bool {
-        match action {
-            Action::Cluster(action) => C::is_fault(action),
-            Action::Client(_, chosen) => chosen.is_fault(),
-            _ => false,
-        }
-    }
-
-    fn undone(&self, state: &StateOf<P, C>) -> impl Iterator<Item = usize> {
-        (0..self.limits.clients)
-            .filter(|client| !self.clients.is_done(&self.clients.states[state.clients[*client]]))
-    }
-
-    /// Takes an action, and then any that must follow. `each` takes one with [`Self::take`].
-    pub fn advance(
-        &self,
-        state: &StateOf<P, C>,
-        mut action: Action<C::Action>,
-        mut each: impl FnMut(&mut StateOf<P, C>, Action<C::Action>),
-    ) -> StateOf<P, C> {
-        let (mut state, mut following) = (state.clone(), Vec::with_capacity(32));
-        state.violations.clear();
-        for _ in 0..MOST_MERGED {
-            each(&mut state, action);
-            if !self.limits.reductions.merge || state.is_mirrored || !state.violations.is_empty() {
-                break;
-            }
-            following.clear();
-            self.offer(&state, &mut following);
-            let [only] = following[..] else { break };
-            action = only;
-        }
-        state
+    pub fn undone(&self, state: &StateOf<P, C>) -> impl Iterator<Item = usize> {
+        (0..self.limits.clients).filter(|client| !self.clients.is_done(self.client(state, *client)))
     }
 
     pub fn take(&self, state: &mut StateOf<P, C>, action: Action<C::Action>, log: &mut Log<'_>) {
@@ -195,6 +118,8 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
             Action::Arrive { client, server } => {
                 let before = &self.clients.states[state.clients[client]];
                 let (input, left) = (before.up[0], usize::from(before.server));
+                let is_expiry = matches!(traffic.inputs[input], Input::Timer(_));
+                state.focus = (C::SERVERS == 1 || is_expiry).then_some(client as u8);
                 self.make(state, client, Move::Taken(server as u8), log);
                 if left != server && matches!(traffic.inputs[input], Input::Hello(..)) {
                     let hangup = traffic.inputs.intern(Input::Hangup(client));
@@ -202,8 +127,17 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
                 }
                 self.cluster.give(&mut cluster, server, input, |sent| self.spread(state, sent, log));
             }
-            Action::Timer { server, timer } => {
-                let input = traffic.inputs.intern(Input::Timer(timer));
+            Action::Expire { client, server, session } => {
+                state.focus = Some(client as u8);
+                // A leader that crashes can take its proposal with it.
+                if C::SERVERS == 1 {
+                    self.make(state, client, Move::Forget(session), log);
+                }
+                let input = traffic.inputs.intern(Input::Timer(ServiceTimer::Expiry(session)));
+                self.cluster.give(&mut cluster, server, input, |sent| self.spread(state, sent, log));
+            }
+            Action::Reap { server } => {
+                let input = traffic.inputs.intern(Input::Timer(ServiceTimer::Reap));
                 self.cluster.give(&mut cluster, server, input, |sent| self.spread(state, sent, log));
             }
             Action::Rest => {
@@ -226,6 +160,7 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
                 state.is_at_rest = true;
             }
         }
+        state.focus.take_if(|_| !self.cluster.is_busy(&cluster));
         state.cluster = cluster;
     }
 
@@ -235,7 +170,7 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
         self.judge(state, moved.records, log);
     }
 
-    fn spread<Any>(&self, state: &mut State<P::Recipe, Any>, sent: &Sent, log: &mut Log<'_>) {
+    fn spread(&self, state: &mut StateOf<P, C>, sent: &Sent, log: &mut Log<'_>) {
         let traffic = self.cluster.traffic();
         self.judge(state, sent.records, log);
         for &(client, message) in &sent.to_clients {
@@ -256,12 +191,7 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
         }
     }
 
-    fn judge<Any>(
-        &self,
-        state: &mut State<P::Recipe, Any>,
-        records: Option<Id<Vec<Record>>>,
-        log: &mut Log<'_>,
-    ) {
+    fn judge(&self, state: &mut StateOf<P, C>, records: Option<Id<Vec<Record>>>, log: &mut Log<'_>) {
         let Some(records) = records else { return };
         let (checkers, violations) = self.referee.rule(state.checkers, records, self.cluster.traffic());
         state.checkers = *checkers;
@@ -271,122 +201,44 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
         }
     }
 
-    fn fair_action(
+    pub fn fair_action(
         &self,
         state: &StateOf<P, C>,
         is_wanted: impl Fn(&Action<C::Action>) -> bool,
     ) -> Option<Action<C::Action>> {
-        let mut actions = Vec::with_capacity(32);
+        let mut actions = Vec::with_capacity(MOST_ACTIONS);
         self.offer(state, &mut actions);
         actions.into_iter().find(|action| Self::is_fair(*action) && is_wanted(action))
     }
 
-    fn objection(&self, state: &StateOf<P, C>, property: Property) -> Option<String> {
-        let mut violations = state.violations.iter().map(|violation| &self.referee.violations[*violation]);
-        let found = violations.find(|violation| violation.property == property).map(|it| it.message.clone());
-        found.or_else(|| (property == Property::Progress).then(|| self.starvation(state))?)
-    }
-
-    fn starvation(&self, state: &StateOf<P, C>) -> Option<String> {
-        let step = |state: &StateOf<P, C>| self.next(state, &self.fair_action(state, |_| true)?);
-        let stuck = self
-            .fair_runs
-            .reach(&State { fresh: 0, ..state.clone() }, |state| state.is_at_rest, step)
-            .err()?;
-        let waiting: Vec<String> = self.undone(&stuck).map(|client| node(client).to_string()).collect();
-        let nodes: Vec<&str> =
-            self.referee.checkers[stuck.checkers].facts.ephemerals.keys().map(|path| &**path).collect();
-        Some(match &waiting[..] {
-            [] => "with no further fault, the clients and servers never come to rest".into(),
-            _ => format!(
-                "with no further fault, {} would wait for ever, with the nodes {nodes:?}",
-                waiting.join(" and ")
-            ),
-        })
-    }
-
-    /// The probes that these limits can reach.
-    fn probes(&self) -> Vec<Probe> {
-        let mut probes =
-            vec![Probe::ContendedGrant, Probe::TokenSucceeded, Probe::ServedInTurn, Probe::WatchFired];
-        if self.limits.faults > 0 {
-            probes.extend([
-                Probe::GrantAfterLoss,
-                Probe::LeftTheQueue,
-                Probe::ExpiryRemovedNode,
-                Probe::WriteAfterSessionEnd,
-            ]);
-        }
-        probes.extend(self.cluster.probes());
-        probes
-    }
-
-    fn claim(&self, property: Property) -> Claim<Self> {
-        let claim =
-            Claim::always(property.name(), move |model: &Self, state| model.objection(state, property));
-        let probes = self.probes().into_iter().filter(|probe| probe.property() == property);
-        let claim = probes.fold(claim, |claim, probe| {
-            claim.witness(probe.name(), move |model, _| model.referee.has_reached(probe))
-        });
-        let has = |model: &Self, state: &StateOf<P, C>, user| {
-            state.clients.iter().any(|it| model.clients.states[*it].user == user)
-        };
-        match property {
-            _ if P::BREAKS.contains(&property) => claim.expected_to_break(),
-            Property::Progress => claim.witness("waiter-behind-holder", move |model, state| {
-                has(model, state, User::Waiting) && has(model, state, User::Holding)
-            }),
-            Property::MutualExclusion | Property::Fencing | Property::Fifo => claim,
-            _ => claim.witness("came-to-rest", |_, state| state.is_at_rest),
-        }
-    }
-}
-
-impl<P: Plot, C: Cluster> Model for RecipeModel<P, C> {
-    type State = StateOf<P, C>;
-    type Action = Action<C::Action>;
-
     /// Every client has a session, on a server of its own if there are enough, and has just asked.
-    fn start(&self) -> Self::State {
-        let clients = array::from_fn(|index| self.clients.start(index, self.cluster.traffic()));
-        let checkers = self.referee.start();
-        let mut early = State {
-            clients,
-            cluster: (),
-            checkers,
+    fn set_up(&self, log: &mut Log<'_>) -> StateOf<P, C> {
+        let mut greetings = Vec::new();
+        let mut state = State {
+            clients: array::from_fn(|index| self.clients.start(index, self.cluster.traffic())),
+            cluster: self.cluster.start(&mut |sent| greetings.push(sent.records)),
+            checkers: self.referee.start(),
             violations: Vec::new(),
             faults_left: 0,
             fresh: 0,
             is_mirrored: false,
             is_at_rest: false,
+            focus: None,
         };
-        let cluster = self.cluster.start(&mut |sent| self.spread(&mut early, sent, &mut None));
-        let State { clients, checkers, violations, .. } = early;
-        let mut state = State {
-            clients,
-            cluster,
-            checkers,
-            violations,
-            faults_left: 0,
-            fresh: 0,
-            is_mirrored: false,
-            is_at_rest: false,
-        };
+        greetings.into_iter().for_each(|records| self.judge(&mut state, records, log));
 
         // Names hold session ids. In this order they sort neither with the queue nor against it.
-        for opening in [1, 0].into_iter().chain(2..self.limits.clients) {
-            let is_setting_up = |action: &Self::Action| match *action {
-                Action::Client(_, chosen) => chosen == Move::Receive,
-                Action::Arrive { client, server } => {
-                    (client, server) == (opening, C::SERVERS - 1 - opening % C::SERVERS)
-                }
-                _ => true,
-            };
-            while let Some(action) = self.fair_action(&state, is_setting_up) {
-                self.take(&mut state, action, &mut None);
-            }
+        for client in [1, 0].into_iter().chain(2..self.limits.clients) {
+            self.settle(&mut state, log);
+            self.take(
+                &mut state,
+                Action::Arrive { client, server: C::SERVERS - 1 - client % C::SERVERS },
+                log,
+            );
+            self.settle(&mut state, log);
+            self.make(&mut state, client, Move::Receive, log);
         }
-        (0..self.limits.clients).for_each(|client| self.make(&mut state, client, Move::Acquire, &mut None));
+        (0..self.limits.clients).for_each(|client| self.make(&mut state, client, Move::Acquire, log));
         self.cluster.arm(&mut state.cluster);
         // Clients on different servers are not alike.
         let is_symmetric = self.limits.reductions.symmetry && C::SERVERS == 1;
@@ -397,13 +249,48 @@ impl<P: Plot, C: Cluster> Model for RecipeModel<P, C> {
         }
     }
 
+    /// Lets the cluster do all that it has to do.
+    fn settle(&self, state: &mut StateOf<P, C>, log: &mut Log<'_>) {
+        loop {
+            let mut first = None;
+            self.cluster.actions(&state.cluster, |action| _ = first.get_or_insert(action));
+            let Some(action) = first else { return };
+            self.take(state, Action::Cluster(action), log);
+        }
+    }
+}
+
+impl<P: Plot, C: Cluster> Model for RecipeModel<P, C> {
+    type State = StateOf<P, C>;
+    type Action = Action<C::Action>;
+
+    fn start(&self) -> Self::State {
+        self.set_up(&mut None)
+    }
+
     fn actions(&self, state: &Self::State, actions: &mut Vec<Self::Action>) {
         self.offer(state, actions);
     }
 
     fn next(&self, state: &Self::State, action: &Self::Action) -> Option<Self::State> {
-        Some(self.advance(state, *action, |state, action| self.take(state, action, &mut None)))
-            .filter(|state| !state.is_mirrored)
+        let mut state = State { cluster: state.cluster.clone(), violations: Vec::new(), ..*state };
+        self.take(&mut state, *action, &mut None);
+        (!state.is_mirrored).then_some(state)
+    }
+
+    fn forced(&self, state: &Self::State) -> Option<Self::Action> {
+        let mut actions = Vec::with_capacity(MOST_ACTIONS);
+        if self.limits.reductions.merge && state.violations.is_empty() {
+            self.offer(state, &mut actions);
+        }
+        // A state whose only action is optional may be stuck, which `progress` must see.
+        actions.pop().filter(|action| actions.is_empty() && Self::is_fair(*action))
+    }
+
+    fn prologue(&self) -> Vec<Record> {
+        let mut records = Vec::new();
+        self.set_up(&mut Some(&mut records));
+        records
     }
 
     fn claims(&self) -> Vec<Claim<Self>> {

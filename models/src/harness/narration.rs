@@ -1,7 +1,7 @@
 //! Puts a model's steps and states into words.
 
 use zksim_history::{ClientEvent, Event, Record, ServerEvent};
-use zksim_server::{ServiceTimer, ToClient};
+use zksim_server::ToClient;
 use zksim_wire::{Request, Response};
 
 use super::client::{Move, node};
@@ -12,19 +12,13 @@ use crate::check::{Id, Step};
 
 impl<P: Plot, C: Cluster> RecipeModel<P, C> {
     pub(super) fn tell(&self, state: &StateOf<P, C>, action: Action<C::Action>) -> Step {
-        let (mut clauses, mut records) = (Vec::new(), Vec::new());
-        self.advance(state, action, |state, action| {
-            let (cause, told) = (self.tell_action(state, action), records.len());
-            self.take(state, action, &mut Some(&mut records));
-            let effects: Vec<String> = records[told..].iter().filter_map(tell_record).collect();
-            match (&effects[..], action) {
-                // The servers' chatter, when it is forced and comes to nothing, would bury the story.
-                ([], Action::Cluster(_)) if !clauses.is_empty() => {}
-                ([], _) => clauses.push(cause),
-                _ => clauses.push(format!("{cause} ({})", effects.join("; "))),
-            }
-        });
-        Step { text: clauses.join(", then "), records }
+        let (cause, mut records) = (self.tell_action(state, action), Vec::new());
+        self.take(&mut state.clone(), action, &mut Some(&mut records));
+        let effects: Vec<String> = records.iter().filter_map(tell_record).collect();
+        Step {
+            text: if effects.is_empty() { cause } else { format!("{cause}: {}", effects.join("; ")) },
+            records,
+        }
     }
 
     pub(super) fn describe_client(&self, state: &StateOf<P, C>, index: usize) -> String {
@@ -44,10 +38,8 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
                 let input = self.tell_input(self.clients.states[state.clients[client]].up[0]);
                 format!("{} takes up {}'s {input}", server_id(server), node(client))
             }
-            Action::Timer { server, timer: ServiceTimer::Reap } => {
-                format!("{} runs its reaper", server_id(server))
-            }
-            Action::Timer { server, .. } => format!("{} finds a session overdue", server_id(server)),
+            Action::Reap { server } => format!("{} runs its reaper", server_id(server)),
+            Action::Expire { server, .. } => format!("{} finds a session overdue", server_id(server)),
             Action::Rest => "everything comes to rest".into(),
         }
     }
@@ -60,19 +52,23 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
             |kept| list(after(kept).chain(client.down.iter().map(|it| self.tell_message(*it))).collect());
         match chosen {
             Move::Receive => format!("gets {}", self.tell_message(client.down[0])),
-            Move::Acquire => "calls acquire".into(),
-            Move::Release => "drops its guard".into(),
-            Move::Break { kept } => format!("loses its connection, and {} on its way", lost(kept)),
+            Move::Acquire => "starts a round".into(),
+            Move::Release => "lets go".into(),
+            Move::Break { kept } => format!("loses its connection, with {} in flight", lost(kept)),
             Move::Expire { kept } => {
-                format!("outlives its lease, with an expiry due ahead of {}", list(after(kept).collect()))
+                let ahead = after(kept).next().map(|input| format!(", ahead of its {input}"));
+                format!("falls silent for so long that its session is to expire{}", ahead.unwrap_or_default())
             }
-            Move::GiveUp { kept } => format!("gives its session up, losing {} on its way", lost(kept)),
-            Move::Crash { kept } => format!("crashes, losing {} on its way", lost(kept)),
+            Move::GiveUp { kept } => format!("gives its session up, with {} in flight", lost(kept)),
+            Move::Crash { kept } => format!("crashes, with {} in flight", lost(kept)),
             Move::Lapse => "outlives its lease".into(),
             Move::TimeOut => "runs out of patience".into(),
             Move::Linger => "holds on for long".into(),
-            Move::Cancel => "cancels its acquire".into(),
-            Move::Taken(_) | Move::Sent(..) => unreachable!("{chosen:?} is part of a server's step"),
+            Move::Use => client.option.expect("it has an option").into(),
+            Move::Cancel => "cancels".into(),
+            Move::Taken(_) | Move::Sent(..) | Move::Forget(_) => {
+                unreachable!("{chosen:?} is part of a server's step")
+            }
         }
     }
 
@@ -82,7 +78,8 @@ impl<P: Plot, C: Cluster> RecipeModel<P, C> {
             Input::Request(_, Request::Multi(_)) => "Multi".into(),
             Input::Request(_, request) => {
                 let path = request.path().map(|path| format!(" {path}"));
-                format!("{:?}{}", request.op_code(), path.unwrap_or_default())
+                let name = format!("{:?}", request.op_code());
+                format!("{}{}", name.trim_end_matches('2'), path.unwrap_or_default())
             }
             Input::Hangup(_) => "hang-up".into(),
             Input::Timer(_) => "expiry".into(),

@@ -8,7 +8,7 @@ use super::cluster::Traffic;
 use crate::check::{Id, Interner, Memo};
 use crate::judge::{Facts, Findings, LockCheckers};
 use crate::properties::{Agreement, Durability, Progress, report_leaked_watches};
-use crate::{JudgeConfig, Probe, Violation};
+use crate::{JudgeConfig, Probe, Property, Violation};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Checkers {
@@ -78,5 +78,13 @@ impl Checkers {
             report_leaked_watches(record.node, held, &self.facts, findings);
         }
         self.facts.end(record);
+        // Nobody meddles in a model, so what would excuse a guard is the doing of another client's recipe.
+        for &(node, _) in self.facts.attempts.keys().filter(|it| self.facts.is_excused(**it)) {
+            findings.broke(
+                Property::MutualExclusion,
+                &[node],
+                format_args!("a rival has deleted {node}'s node"),
+            );
+        }
     }
 }

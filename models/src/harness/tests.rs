@@ -1,91 +1,68 @@
+//! Each model at small bounds, and each reduction against the model without it.
+
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
-use zksim_history::{AttemptId, Ending, Event, NodeId, RecipeEvent};
+use zksim_history::{Change, Ending, Event, NodeId, RecipeEvent, Record, ServerEvent};
 use zksim_recipes::machine::{Attempt, LockPlan};
 
 use super::ensemble::Ensemble;
-use super::locks::{Fair, Naive, attempt};
+use super::locks::{AtRoot, Fair, Naive, attempt};
+use super::plot::Part;
 use super::*;
-use crate::check::{Model, ModelInfo, Options, Outcome, Verdict, check};
+use crate::check::{Model, ModelInfo, Options, Outcome, Verdict, check, leap};
 
-const NONE: Reductions = Reductions {
-    memoise: false,
+const UNREDUCED: Reductions = Reductions {
+    memoise: true,
     symmetry: false,
     renumber: false,
     eager: false,
+    focus: false,
+    private: false,
     merge: false,
     retire: false,
 };
 
-fn outcome(model: &ModelInfo, changes: &[(&str, u32)]) -> Outcome {
-    model.check(model.bounds_with(changes).unwrap(), &Options::default(), &mut |_| {})
+fn verified(model: &ModelInfo, changes: &[(&str, u32)]) -> Outcome {
+    let outcome = model.check(model.bounds_with(changes).unwrap(), &Options::default(), &mut |_| {});
+    assert!(outcome.exhausted && outcome.passed(), "{outcome}");
+    outcome
 }
 
-fn two_clients(faults: u8, has_every_fault: bool, reductions: Reductions) -> Limits {
-    Limits { clients: 2, rounds: 1, faults, has_every_fault, reductions }
-}
-
-fn lone<P: Plot>(limits: Limits) -> RecipeModel<P, Lone> {
-    RecipeModel::new(Lone::new(limits.reductions), limits)
-}
-
-/// The grants of a run, and the ends of their guards. Clients are numbered as they appear.
-type Story = Vec<(usize, Option<Ending>)>;
-
-/// The story of every run that comes to rest, with the faults that it left unused, and the states visited.
-fn stories<P: Plot, C: Cluster>(model: &RecipeModel<P, C>) -> (BTreeSet<(Story, u8)>, usize) {
-    let mut unvisited = vec![(model.start(), Vec::<(NodeId, Option<Ending>)>::new())];
-    let (mut seen, mut stories) = (FxHashSet::default(), BTreeSet::new());
-    while let Some((state, told)) = unvisited.pop() {
-        let mut actions = Vec::new();
-        model.actions(&state, &mut actions);
-        if actions.is_empty() {
-            let first_seen = |node| told.iter().position(|(other, _)| *other == node).unwrap();
-            stories.insert((
-                told.iter().map(|&(node, what)| (first_seen(node), what)).collect(),
-                state.faults_left,
-            ));
-        }
-        for action in actions {
-            let (mut records, mut told) = (Vec::new(), told.clone());
-            let next = model
-                .advance(&state, action, |state, action| model.take(state, action, &mut Some(&mut records)));
-            told.extend(records.iter().filter_map(|record| match record.event {
-                Event::Recipe(RecipeEvent::Granted { .. }) => Some((record.node, None)),
-                Event::Recipe(RecipeEvent::Ended { ending, .. }) if ending != Ending::Withdrawn => {
-                    Some((record.node, Some(ending)))
-                }
-                _ => None,
-            }));
-            if !next.is_mirrored && seen.insert((next.clone(), told.clone())) {
-                unvisited.push((next, told));
-            }
-        }
-    }
-    (stories, seen.len())
+fn two_clients(faults: u8, reductions: Reductions) -> Limits {
+    Limits { clients: 2, rounds: 1, faults, has_every_move: true, reductions }
 }
 
 #[test]
-fn the_mutex_keeps_its_promises_between_two_clients_through_an_expiry() {
-    let model = lone::<Fair>(two_clients(1, false, Reductions::ALL));
-    let outcome = check("mutex", Bounds::default(), model, &Options::default(), &mut |_| {});
-    assert!(outcome.exhausted && outcome.passed(), "{outcome}");
-    assert!(outcome.witnesses["ephemeral-cleanup"]["write-after-session-end"]);
+fn the_mutex_keeps_its_promises_between_two_clients_through_any_fault() {
+    let outcome = verified(&locks::MUTEX, &[("clients", 2), ("faults", 1)]);
+    assert!(outcome.witnesses["ephemeral-cleanup"]["expiry-removed-node"]);
 }
 
 #[test]
 fn the_naive_lock_excludes_but_lets_a_latecomer_overtake() {
-    let outcome = outcome(&NAIVE, &[("faults", 0)]);
-    assert!(outcome.exhausted && outcome.passed(), "{outcome}");
+    let outcome = verified(&locks::NAIVE, &[("faults", 0)]);
     assert_eq!(outcome.properties["fifo"], Verdict::BrokenAsExpected);
-    assert!(outcome.counterexamples[0].objection.contains("overtook"), "{outcome}");
+    let counterexample = &outcome.counterexamples[0];
+    assert!(counterexample.shortest && counterexample.objection.contains("overtook"), "{outcome}");
+    let is_request = |it: &&Record| matches!(it.event, Event::Recipe(RecipeEvent::Requested { .. }));
+    assert_eq!(counterexample.records.iter().filter(is_request).count(), 3, "the history starts too late");
 }
 
 #[test]
-fn the_whole_stack_keeps_its_promises_through_an_expiry() {
-    let outcome = outcome(&ENSEMBLE, &[("crashes", 0)]);
-    assert!(outcome.exhausted && outcome.passed(), "{outcome}");
+fn every_other_recipe_keeps_its_promises_between_two_clients() {
+    for model in [locks::READ_WRITE_LOCK, locks::SEMAPHORE, locks::LEADER_LATCH, ids::SEQUENTIAL_IDS] {
+        verified(&model, &[("clients", 2), ("rounds", 1), ("faults", 0)]);
+    }
+    for model in [registry::REGISTRY, ids::SNOWFLAKE_IDS] {
+        verified(&model, &[("clients", 2), ("rounds", 1), ("faults", 1)]);
+    }
+}
+
+#[test]
+fn the_whole_stack_keeps_its_promises_when_an_expiry_races_a_create() {
+    let outcome = verified(&locks::ENSEMBLE, &[("crashes", 0), ("expiries", 1)]);
+    assert!(outcome.witnesses["ephemeral-cleanup"]["write-after-session-end"]);
 }
 
 #[test]
@@ -94,10 +71,10 @@ fn two_kinds_of_lock_on_one_path_are_caught_holding_together() {
     impl Plot for Mismatched {
         type Recipe = Attempt;
 
-        fn recipe(client: usize, id: AttemptId) -> Attempt {
-            match client {
-                0 => attempt(id, LockPlan::mutex),
-                _ => attempt(id, |path, config| LockPlan::semaphore(path, 1, config)),
+        fn recipe(part: Part) -> Attempt {
+            match part.client {
+                0 => attempt(part, LockPlan::mutex),
+                _ => attempt(part, |path, config| LockPlan::semaphore(path, 1, config)),
             }
         }
 
@@ -105,46 +82,108 @@ fn two_kinds_of_lock_on_one_path_are_caught_holding_together() {
             false
         }
     }
-    let model = lone::<Mismatched>(two_clients(0, true, Reductions::ALL));
+    let model = lone::<Mismatched>(two_clients(0, Reductions::ALL));
     let outcome = check("mismatched", Bounds::default(), model, &Options::default(), &mut |_| {});
-    assert!(outcome.failed(), "{outcome}");
+    let broken: Vec<_> = outcome.counterexamples.iter().map(|it| it.property).collect();
+    assert!(broken.contains(&"mutual-exclusion") || broken.contains(&"fencing"), "{outcome}");
 }
 
-fn assert_each_reduction_keeps_every_story<P: Plot>(faults: u8) {
-    let explore = |reductions| stories(&lone::<P>(two_clients(faults, true, reductions)));
-    let (all_stories, all_states) = explore(Reductions { memoise: true, ..NONE });
-    let kept = Reductions { memoise: true, ..NONE };
-    for reductions in [
-        Reductions { symmetry: true, ..kept },
-        Reductions { renumber: true, ..kept },
-        Reductions { eager: true, ..kept },
-        Reductions { merge: true, ..kept },
-        Reductions { retire: true, ..kept },
-        Reductions::ALL,
-    ] {
+/// What a run did, whatever its clients are called.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Story {
+    /// Each grant, and each end of a guard, with whether it is the first holder's.
+    guards: Vec<(bool, Option<Ending>)>,
+    /// Each creation and deletion, by the last character of the node's name.
+    changes: Vec<(bool, u8)>,
+}
+
+impl Story {
+    fn add(&mut self, record: &Record, first_holder: &mut Option<NodeId>) {
+        let mut guard =
+            |ending| self.guards.push((*first_holder.get_or_insert(record.node) == record.node, ending));
+        match &record.event {
+            Event::Recipe(RecipeEvent::Granted { .. }) => guard(None),
+            Event::Recipe(RecipeEvent::Ended { ending, .. }) if *ending != Ending::Withdrawn => {
+                guard(Some(*ending))
+            }
+            Event::Server(ServerEvent::Applied(applied)) => {
+                self.changes.extend(applied.changes.iter().filter_map(|change| match change {
+                    Change::Created { path, .. } => Some((true, path.bytes().last()?)),
+                    Change::Deleted { path } => Some((false, path.bytes().last()?)),
+                    _ => None,
+                }));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The story of every run that comes to rest, with the faults that it left unused, and the states visited.
+fn stories<P: Plot, C: Cluster>(model: &RecipeModel<P, C>) -> (BTreeSet<(Story, u8)>, usize) {
+    let mut unvisited = vec![(model.start(), Story::default(), None)];
+    let (mut seen, mut stories, mut actions) = (FxHashSet::default(), BTreeSet::new(), Vec::new());
+    while let Some((state, story, first_holder)) = unvisited.pop() {
+        model.actions(&state, &mut actions);
+        if actions.is_empty() {
+            stories.insert((story.clone(), state.faults_left));
+        }
+        for action in actions.drain(..) {
+            let (mut replayed, mut records) = (state.clone(), Vec::new());
+            let replay = |step: &_| model.take(&mut replayed, *step, &mut Some(&mut records));
+            let Some(next) = leap(model, &state, action, replay) else { continue };
+            let (mut story, mut first_holder) = (story.clone(), first_holder);
+            records.iter().for_each(|record| story.add(record, &mut first_holder));
+            if seen.insert((next.clone(), story.clone(), first_holder)) {
+                unvisited.push((next, story, first_holder));
+            }
+        }
+    }
+    (stories, seen.len())
+}
+
+fn assert_stories_survive<P: Plot>(faults: u8, choices: &[Reductions]) {
+    let explore = |reductions| stories(&lone::<P>(two_clients(faults, reductions)));
+    let (all_stories, all_states) = explore(UNREDUCED);
+    assert!(all_stories.len() > 1, "{all_stories:?}");
+    for &reductions in choices {
         let (stories, states) = explore(reductions);
-        assert_eq!(stories, all_stories, "{reductions:?}");
+        assert_eq!(stories.symmetric_difference(&all_stories).next(), None, "{reductions:?}");
         assert!(states < all_states, "{reductions:?} left {states} of {all_states} states");
     }
 }
 
 #[test]
-fn each_reduction_keeps_every_story_of_the_mutex() {
-    assert_each_reduction_keeps_every_story::<Fair>(1);
+fn each_reduction_alone_keeps_every_story_of_the_mutex() {
+    let each = [
+        Reductions { symmetry: true, ..UNREDUCED },
+        Reductions { renumber: true, ..UNREDUCED },
+        Reductions { eager: true, ..UNREDUCED },
+        Reductions { focus: true, ..UNREDUCED },
+        Reductions { private: true, ..UNREDUCED },
+        Reductions { merge: true, ..UNREDUCED },
+        Reductions { retire: true, ..UNREDUCED },
+        Reductions::ALL,
+    ];
+    assert_stories_survive::<Fair>(0, &each);
 }
 
 #[test]
-fn each_reduction_keeps_every_story_of_the_naive_lock() {
-    assert_each_reduction_keeps_every_story::<Naive>(1);
+fn the_reductions_keep_every_story_of_the_mutex_through_any_fault() {
+    assert_stories_survive::<AtRoot>(1, &[Reductions::ALL]);
+}
+
+#[test]
+fn the_reductions_keep_every_story_of_the_naive_lock_through_any_fault() {
+    assert_stories_survive::<Naive>(1, &[Reductions::ALL]);
 }
 
 #[test]
 fn remembered_steps_reach_the_same_states_as_computed_ones() {
     let explore = |memoise| {
         let reductions = Reductions { memoise, ..Reductions::ALL };
-        let ensemble =
-            RecipeModel::<Fair, _>::new(Ensemble::new(0, 0, reductions), two_clients(0, false, reductions));
-        (stories(&lone::<Fair>(two_clients(1, false, reductions))), stories(&ensemble))
+        let limits = Limits { has_every_move: false, ..two_clients(0, reductions) };
+        let ensemble = RecipeModel::<AtRoot, _>::new(Ensemble::new(0, 0, reductions), limits);
+        (stories(&lone::<Fair>(Limits { faults: 1, ..limits })), stories(&ensemble))
     };
     assert_eq!(explore(true), explore(false));
 }

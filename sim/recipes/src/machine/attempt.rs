@@ -82,10 +82,15 @@ impl Attempt {
         Self { id, lock, patience, status: Status::Waiting, brief_until: None, asked: None, has_raced: false }
     }
 
+    /// Whether it holds a write lock.
+    pub fn can_downgrade(&self) -> bool {
+        matches!(self.status, Status::Holding { .. }) && self.lock.is_writer()
+    }
+
     /// Turns a held write lock into a read lock that keeps its place in line.
     pub fn downgrade(&mut self, context: &mut Context<'_>) {
         self.check_guard(context);
-        if matches!(self.status, Status::Holding { .. }) && self.lock.is_writer() {
+        if self.can_downgrade() {
             self.lock.place.node.naming = Naming::Sequential(READER);
             let node = self.lock.place.node.new_path().expect("a writer knows its node while it holds");
             context.events().emit(|| RecipeEvent::Downgraded { attempt: self.id, node });
