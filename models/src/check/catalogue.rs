@@ -10,7 +10,8 @@ use super::{Model, Options, Outcome, Progress, check, explorer};
 use crate::harness::{ids, locks, registry};
 
 /// Every model, in the order in which plain `check` runs them.
-pub const MODELS: &[ModelInfo] = &[
+// As a constant, it would be compiled again in each crate that names it.
+pub static MODELS: &[ModelInfo] = &[
     locks::MUTEX,
     locks::NAIVE,
     locks::READ_WRITE_LOCK,

@@ -32,8 +32,16 @@ pub(super) struct State {
     links: Links<Message>,
     /// A bit for each [`Channel`].
     stalled: u16,
-    crashes_left: u8,
-    stalls_left: u8,
+    left: Budget,
+}
+
+/// How many of each the environment may cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Budget {
+    pub crashes: u8,
+    /// A restart that a majority needs is free.
+    pub restarts: u8,
+    pub stalls: u8,
 }
 
 /// A link from one server to another, or with both the same that server's disk.
@@ -83,8 +91,7 @@ struct Stepped {
 }
 
 pub(super) struct Ensemble {
-    crashes: u8,
-    stalls: u8,
+    budget: Budget,
     traffic: Traffic,
     servers: Interner<Server>,
     wires: Wires<Message>,
@@ -92,10 +99,10 @@ pub(super) struct Ensemble {
 }
 
 impl Ensemble {
-    pub fn new(crashes: u8, stalls: u8, reductions: Reductions) -> Self {
+    pub fn new(budget: Budget, reductions: Reductions) -> Self {
         let (traffic, servers) = Default::default();
         let (wires, steps) = (Wires::new(reductions.memoise), Memo::new(reductions.memoise));
-        Self { crashes, stalls, traffic, servers, wires, steps }
+        Self { budget, traffic, servers, wires, steps }
     }
 
     fn replica(&self, state: &State, server: usize) -> Option<&Replica> {
@@ -234,20 +241,20 @@ impl Cluster for Ensemble {
     fn start(&self, mut sent: &mut dyn FnMut(&Sent)) -> State {
         let blank = self.servers.intern(Server { replica: None, durable: Durable::default(), writing: None });
         let links = [[self.wires.closed; SERVERS]; SERVERS];
-        let mut state =
-            State { servers: [blank; SERVERS], links, stalled: 0, crashes_left: 0, stalls_left: 0 };
+        let mut state = State { servers: [blank; SERVERS], links, stalled: 0, left: Budget::default() };
         (0..SERVERS).for_each(|server| self.step(&mut state, server, Stimulus::Start, &mut sent));
         state
     }
 
     fn probes(&self) -> Vec<Probe> {
-        let of_crashes =
-            [Probe::AcknowledgedWritesInherited, Probe::TokenAcrossEpochs, Probe::FollowerTruncated];
-        of_crashes.into_iter().filter(|_| self.crashes > 0).collect()
+        let Budget { crashes, restarts, .. } = self.budget;
+        let of_crashes = [Probe::AcknowledgedWritesInherited, Probe::TokenAcrossEpochs];
+        let of_restarts = (restarts > 0).then_some(Probe::FollowerTruncated);
+        of_crashes.into_iter().chain(of_restarts).filter(|_| crashes > 0).collect()
     }
 
     fn arm(&self, state: &mut State) {
-        (state.crashes_left, state.stalls_left) = (self.crashes, self.stalls);
+        state.left = self.budget;
     }
 
     fn actions(&self, state: &State, mut offer: impl FnMut(Action)) {
@@ -258,15 +265,16 @@ impl Cluster for Ensemble {
                 Channel::all()
                     .filter(|it| state.stalled & it.bit() != 0)
                     .for_each(|it| offer(Action::Resume(it)));
-                (0..SERVERS)
-                    .filter(|it| self.replica(state, *it).is_none())
-                    .for_each(|it| offer(Action::Restart(it)));
+                let stopped = (0..SERVERS).filter(|it| self.replica(state, *it).is_none());
+                if state.left.restarts > 0 || stopped.clone().count() > 1 {
+                    stopped.for_each(|it| offer(Action::Restart(it)));
+                }
             }
         }
-        if let (Some(Action::Advance(channel)), 1..) = (prompt, state.stalls_left) {
+        if let (Some(Action::Advance(channel)), 1..) = (prompt, state.left.stalls) {
             offer(Action::Stall(channel));
         }
-        for server in (0..SERVERS).filter(|_| state.crashes_left > 0) {
+        for server in (0..SERVERS).filter(|_| state.left.crashes > 0) {
             if self
                 .replica(state, server)
                 .is_some_and(|replica| replica.zab().nominee() == Some(server_id(server)))
@@ -305,18 +313,22 @@ impl Cluster for Ensemble {
             }
             Action::Settle(server) => self.step(state, server, Stimulus::Settle, sent),
             Action::Stall(channel) => {
-                (state.stalled, state.stalls_left) = (state.stalled | channel.bit(), state.stalls_left - 1)
+                state.stalled |= channel.bit();
+                state.left.stalls -= 1;
             }
             Action::Resume(channel) => state.stalled &= !channel.bit(),
             Action::Crash(server, choice) => {
-                state.crashes_left -= 1;
+                state.left.crashes -= 1;
                 for peer in (0..SERVERS).filter(|peer| *peer != server) {
                     state.links[peer][server] = self.wires.closed;
                     while self.wires.receive(&mut state.links[server][peer]).is_some() {}
                 }
                 self.step(state, server, Stimulus::Crash(choice), sent);
             }
-            Action::Restart(server) => self.step(state, server, Stimulus::Start, sent),
+            Action::Restart(server) => {
+                state.left.restarts = state.left.restarts.saturating_sub(1);
+                self.step(state, server, Stimulus::Start, sent);
+            }
         }
     }
 

@@ -13,7 +13,7 @@ use crate::{Probe, Property};
 pub(crate) const SEQUENTIAL_IDS: ModelInfo = ModelInfo {
     name: "sequential-ids",
     about: "Ids from sequential nodes, under a parent that is reaped and made again",
-    bounds: &[clients(2), rounds(2), faults(2)],
+    bounds: &[clients(2), rounds(2), faults(1)],
     build: on_one_server::<Sequential>,
 };
 

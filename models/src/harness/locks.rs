@@ -7,7 +7,7 @@ use zksim_client::{Config, Reporting};
 use zksim_history::Time;
 use zksim_recipes::machine::{Attempt, LockPlan, Patience, Status};
 
-use super::ensemble::Ensemble;
+use super::ensemble::{Budget, Ensemble};
 use super::plot::{Part, Plot, Usage, User};
 use super::{Limits, RecipeModel, clients, faults, on_one_server, rounds};
 use crate::Property;
@@ -56,11 +56,13 @@ pub(crate) const ENSEMBLE: ModelInfo = ModelInfo {
         rounds(1),
         Bound { name: "expiries", about: "expiries that race a create", default: 1, range: 0..=8 },
         Bound { name: "crashes", about: "leaders that lose power", default: 1, range: 0..=8 },
+        Bound { name: "restarts", about: "restarts that a majority does not need", default: 0, range: 0..=8 },
         Bound { name: "stalls", about: "times that a link or a disk is slow", default: 0, range: 0..=100 },
     ],
     build: |bounds| {
         let limits = Limits { has_every_move: false, ..Limits::of(bounds, "expiries") };
-        let cluster = Ensemble::new(bounds["crashes"] as u8, bounds["stalls"] as u8, limits.reductions);
+        let [crashes, restarts, stalls] = ["crashes", "restarts", "stalls"].map(|name| bounds[name] as u8);
+        let cluster = Ensemble::new(Budget { crashes, restarts, stalls }, limits.reductions);
         Box::new(RecipeModel::<AtRoot, _>::new(cluster, limits))
     },
 };

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use zksim_history::{Change, Ending, Event, NodeId, RecipeEvent, Record, ServerEvent};
 use zksim_recipes::machine::{Attempt, LockPlan};
 
-use super::ensemble::Ensemble;
+use super::ensemble::{Budget, Ensemble};
 use super::locks::{AtRoot, Fair, Naive, attempt};
 use super::plot::Part;
 use super::*;
@@ -182,7 +182,7 @@ fn remembered_steps_reach_the_same_states_as_computed_ones() {
     let explore = |memoise| {
         let reductions = Reductions { memoise, ..Reductions::ALL };
         let limits = Limits { has_every_move: false, ..two_clients(0, reductions) };
-        let ensemble = RecipeModel::<AtRoot, _>::new(Ensemble::new(0, 0, reductions), limits);
+        let ensemble = RecipeModel::<AtRoot, _>::new(Ensemble::new(Budget::default(), reductions), limits);
         (stories(&lone::<Fair>(Limits { faults: 1, ..limits })), stories(&ensemble))
     };
     assert_eq!(explore(true), explore(false));
