@@ -118,10 +118,11 @@ impl Story {
     }
 }
 
-/// The story of every run that comes to rest, with the faults that it left unused, and the states visited.
+/// The story of every run that comes to rest, with the faults that it left unused, and the steps taken.
 fn stories<P: Plot, C: Cluster>(model: &RecipeModel<P, C>) -> (BTreeSet<(Story, u8)>, usize) {
     let mut unvisited = vec![(model.start(), Story::default(), None)];
     let (mut seen, mut stories, mut actions) = (FxHashSet::default(), BTreeSet::new(), Vec::new());
+    let mut steps = 0;
     while let Some((state, story, first_holder)) = unvisited.pop() {
         model.actions(&state, &mut actions);
         if actions.is_empty() {
@@ -131,6 +132,7 @@ fn stories<P: Plot, C: Cluster>(model: &RecipeModel<P, C>) -> (BTreeSet<(Story, 
             let (mut replayed, mut records) = (state.clone(), Vec::new());
             let replay = |step: &_| model.take(&mut replayed, *step, &mut Some(&mut records));
             let Some(next) = leap(model, &state, action, replay) else { continue };
+            steps += 1;
             let (mut story, mut first_holder) = (story.clone(), first_holder);
             records.iter().for_each(|record| story.add(record, &mut first_holder));
             if seen.insert((next.clone(), story.clone(), first_holder)) {
@@ -138,17 +140,17 @@ fn stories<P: Plot, C: Cluster>(model: &RecipeModel<P, C>) -> (BTreeSet<(Story, 
             }
         }
     }
-    (stories, seen.len())
+    (stories, steps)
 }
 
 fn assert_stories_survive<P: Plot>(faults: u8, choices: &[Reductions]) {
     let explore = |reductions| stories(&lone::<P>(two_clients(faults, reductions)));
-    let (all_stories, all_states) = explore(UNREDUCED);
+    let (all_stories, all_steps) = explore(UNREDUCED);
     assert!(all_stories.len() > 1, "{all_stories:?}");
     for &reductions in choices {
-        let (stories, states) = explore(reductions);
+        let (stories, steps) = explore(reductions);
         assert_eq!(stories.symmetric_difference(&all_stories).next(), None, "{reductions:?}");
-        assert!(states < all_states, "{reductions:?} left {states} of {all_states} states");
+        assert!(steps < all_steps, "{reductions:?} left {steps} of {all_steps} steps");
     }
 }
 
