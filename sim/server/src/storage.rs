@@ -26,6 +26,9 @@ pub use self::recovery::Recovered;
 use self::writer::Writer;
 use crate::ServerConfig;
 
+/// A restart holds the log since the last snapshot in memory, so a few large entries count as many.
+const LONG_LOG_BYTES: u64 = 128 << 20;
+
 type Job<T> = BoxFuture<Result<T, StorageError>>;
 
 /// Work that has become durable.
@@ -114,9 +117,10 @@ impl Storage {
 
     /// Starts a snapshot of `store`, which holds only committed transactions, if one is due.
     pub fn snapshot_if_due(&mut self, store: &Store) {
+        let is_long = self.entries_since_snapshot >= self.config.snapshot_count
+            || self.bytes_since_snapshot >= LONG_LOG_BYTES;
         // Saving a large tree to spare a short replay would cost more than it gains.
-        let enough_entries = self.entries_since_snapshot >= self.config.snapshot_count
-            && self.bytes_since_snapshot >= store.data_size() as u64 / 2;
+        let enough_entries = is_long && self.bytes_since_snapshot >= store.data_size() as u64 / 2;
         let is_due = enough_entries || self.bytes_since_snapshot >= self.config.snapshot_log_bytes;
         if is_due && store.zxid() > Zxid::ZERO && matches!(self.background, Background::Idle) {
             (self.entries_since_snapshot, self.bytes_since_snapshot) = (0, 0);

@@ -4,7 +4,7 @@ use imbl::OrdMap;
 use xxhash_rust::xxh3::xxh3_64;
 use zksim_wire::Children;
 
-/// A change copies one run, and a listing copies each run in one piece.
+/// A change moves part of one run, and a listing copies each run in one piece.
 const MAX_RUN: usize = 48;
 
 /// Names in the order of their hashes, which repeats but is not sorted: sorted replies hide client bugs.
@@ -48,13 +48,12 @@ impl ChildSet {
     /// Adds a name that is absent.
     pub fn insert(&mut self, name: &str) {
         self.count += 1;
-        let (new, single) = (rank(name.as_bytes()), Children::from_iter([name]));
+        let new = rank(name.as_bytes());
         let Some((_, run)) = self.runs.get_next_mut(&new.0) else {
-            self.runs.insert(u64::MAX, single);
+            self.runs.insert(u64::MAX, Children::from_iter([name]));
             return;
         };
-        let (before, after) = run.split_at(run.iter_bytes().take_while(|&other| rank(other) < new).count());
-        *run = Children::concat(&[&before, &single, &after]);
+        run.insert(run.iter_bytes().take_while(|&other| rank(other) < new).count(), name);
         if run.len() > MAX_RUN {
             // With a constant here, LLVM unrolls the walk and then takes minutes over its bounds checks.
             let bound = xxh3_64(run.iter_bytes().nth(run.len() / 2).expect("the run is long"));
@@ -73,8 +72,7 @@ impl ChildSet {
         let (&bound, run) = self.runs.get_next_mut(&xxh3_64(name.as_bytes())).expect("a child has a run");
         let place =
             run.iter_bytes().position(|other| other == name.as_bytes()).expect("a child is in its run");
-        let (before, rest) = run.split_at(place);
-        *run = Children::concat(&[&before, &rest.split_at(1).1]);
+        run.remove(place);
         if run.is_empty() {
             self.runs.remove(&bound);
         }

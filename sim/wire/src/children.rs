@@ -1,6 +1,6 @@
 //! A list of child names, kept as it is on the wire.
 
-use std::fmt;
+use std::{fmt, mem};
 
 use bytes::{Bytes, BytesMut};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -42,10 +42,28 @@ impl Children {
 
     /// The names before `place` and the rest, both sharing this list's buffer.
     pub fn split_at(&self, place: usize) -> (Self, Self) {
-        assert!(place <= self.count, "place {place} is past {} names", self.count);
-        let offset: usize = self.iter_bytes().take(place).map(|name| size_of::<u32>() + name.len()).sum();
+        let offset = self.offset_of(place);
         let before = Self { count: place, encoded: self.encoded.slice(..offset) };
         (before, Self { count: self.count - place, encoded: self.encoded.slice(offset..) })
+    }
+
+    /// Puts a name at `place`. The buffer is copied only if another list shares it.
+    pub fn insert(&mut self, place: usize, name: &str) {
+        let (offset, end) = (self.offset_of(place), self.encoded.len());
+        let mut encoded = BytesMut::from(mem::take(&mut self.encoded));
+        put_slice(name.as_bytes(), &mut encoded);
+        let added = encoded.len() - end;
+        encoded[offset..].rotate_right(added);
+        *self = Self { count: self.count + 1, encoded: encoded.freeze() };
+    }
+
+    /// Takes out the name at `place`. The buffer is copied only if another list shares it.
+    pub fn remove(&mut self, place: usize) {
+        let (offset, next) = (self.offset_of(place), self.offset_of(place + 1));
+        let mut encoded = BytesMut::from(mem::take(&mut self.encoded));
+        encoded.copy_within(next.., offset);
+        encoded.truncate(encoded.len() - (next - offset));
+        *self = Self { count: self.count - 1, encoded: encoded.freeze() };
     }
 
     /// The names of several lists, one list after another.
@@ -53,6 +71,11 @@ impl Children {
         let mut encoded = Vec::with_capacity(lists.iter().map(|list| list.encoded.len()).sum());
         lists.iter().for_each(|list| encoded.extend_from_slice(&list.encoded));
         Self { count: lists.iter().map(|list| list.count).sum(), encoded: encoded.into() }
+    }
+
+    fn offset_of(&self, place: usize) -> usize {
+        assert!(place <= self.count, "place {place} is past {} names", self.count);
+        self.iter_bytes().take(place).map(|name| size_of::<u32>() + name.len()).sum()
     }
 }
 

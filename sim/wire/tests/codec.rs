@@ -172,6 +172,20 @@ proptest! {
     }
 
     #[test]
+    fn editing_a_list_of_children_leaves_its_copies_alone(names in vec(text(), 0..5), name in text()) {
+        let original = Children::from_iter(&names);
+        for place in 0..=names.len() {
+            let mut edited = original.clone();
+            edited.insert(place, &name);
+            let expected = names[..place].iter().chain([&name]).chain(&names[place..]);
+            prop_assert_eq!(&edited, &Children::from_iter(expected));
+            edited.remove(place);
+            prop_assert_eq!(&edited, &original);
+        }
+        prop_assert_eq!(original, Children::from_iter(names));
+    }
+
+    #[test]
     fn handshakes_survive(zxid: i64, timeout_millis: i32, session: i64, password: [u8; 16]) {
         let (session, password) = (SessionId(session), Password(password));
         let request = ConnectRequest { last_zxid_seen: Zxid(zxid), timeout_millis, session, password };

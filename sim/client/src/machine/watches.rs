@@ -1,6 +1,6 @@
 //! Which watches the server has for the session, and which recipes want them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use zksim_wire::{
     AddWatchMode, ErrorCode, Path, Request, Response, SetWatches, WatchEvent, WatchEventKind, WatcherType,
@@ -65,9 +65,9 @@ impl Kind {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 struct OnPath {
     /// Watches whose requests are unanswered, oldest first.
-    asked: Vec<Kind>,
+    asked: VecDeque<Kind>,
     /// Watches that the server has. One that no recipe wants is waiting to be removed.
-    set: BTreeMap<Kind, Vec<RecipeId>>,
+    set: BTreeMap<Kind, BTreeSet<RecipeId>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -89,18 +89,15 @@ impl Watches {
     /// Notes a request that goes out, and returns the path if it asks for a watch.
     pub fn asking(&mut self, request: &Request) -> Option<Path> {
         let (path, kind) = Kind::asked_by(request)?;
-        self.by_path.entry(path.clone()).or_default().asked.push(kind);
+        self.by_path.entry(path.clone()).or_default().asked.push_back(kind);
         Some(path.clone())
     }
 
     /// Notes the answer to the oldest request for a watch on `path`. Call [`Watches::tidy`] next.
     pub fn answered(&mut self, path: &Path, recipe: RecipeId, result: &Result<Response, ErrorCode>) {
         let on_path = self.by_path.get_mut(path).expect("an entry outlives its unanswered requests");
-        if let Some(kind) = on_path.asked.remove(0).set_by(result) {
-            let watchers = on_path.set.entry(kind).or_default();
-            if let Err(place) = watchers.binary_search(&recipe) {
-                watchers.insert(place, recipe);
-            }
+        if let Some(kind) = on_path.asked.pop_front().expect("a watch was asked for").set_by(result) {
+            on_path.set.entry(kind).or_default().insert(recipe);
             self.by_recipe.entry(recipe).or_default().insert(path.clone());
         }
     }
@@ -110,7 +107,7 @@ impl Watches {
         let paths = self.by_recipe.remove(&recipe).unwrap_or_default();
         for path in &paths {
             let on_path = self.by_path.get_mut(path).expect("an entry outlives its watchers");
-            on_path.set.values_mut().for_each(|watchers| watchers.retain(|watcher| *watcher != recipe));
+            on_path.set.values_mut().for_each(|watchers| _ = watchers.remove(&recipe));
         }
         paths
     }

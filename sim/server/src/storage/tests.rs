@@ -177,6 +177,17 @@ fn a_snapshot_that_is_ahead_of_the_log_waits_for_it() {
 }
 
 #[test]
+fn a_few_large_entries_bring_a_snapshot_before_the_count_does() {
+    let (mut storage, _) = open(&disk_with(1, false)).unwrap();
+    let half = [entry(Zxid(2), LONG_LOG_BYTES as usize / 2)];
+    for expected in [vec![], vec![Done::Snapshot(Zxid(1))]] {
+        storage.count(&half);
+        storage.snapshot_if_due(&state_at(Zxid(1)));
+        assert_eq!(settle(&mut storage).unwrap(), expected);
+    }
+}
+
+#[test]
 fn a_failed_sync_names_the_file_and_confirms_nothing() {
     let disk = disk_with(1, false);
     let (mut storage, _) = open(&disk).unwrap();
