@@ -44,13 +44,12 @@ pub async fn run(rig: &Rig) -> Result<()> {
         for (clients, rounds) in CROWDS {
             let (clients, storm, mut runs) = (rig.count(clients).max(2), Storm { lock, rounds }, Vec::new());
             for seed in rig.samples(3) {
-                let [fitted, lan] =
-                    [fitted, CostOverrides::default()].map(|it| predict(storm, clients, it, seed));
-                runs.push([observe(storm, clients, cluster).await?, fitted?, lan?]);
+                runs.push([observe(storm, clients, cluster).await?, predict(storm, clients, fitted, seed)?]);
             }
+            let lan = predict(storm, clients, CostOverrides::default(), 1)?;
             for (index, (name, least, most)) in FIGURES.into_iter().enumerate() {
-                let [real, fitted, lan] =
-                    [0, 1, 2].map(|side| runs.iter().map(|run| run[side][index]).collect::<Samples>());
+                let [real, fitted] =
+                    [0, 1].map(|side| runs.iter().map(|run| run[side][index]).collect::<Samples>());
                 let ratio = fitted.median() / real.median();
                 let cells = [
                     lock.to_string(),
@@ -60,7 +59,7 @@ pub async fn run(rig: &Rig) -> Result<()> {
                     fitted.to_string(),
                     format!("{}x", figure(ratio)),
                     rig.tables.verdict((least..=most).contains(&ratio)),
-                    figure(lan.median()),
+                    figure(lan[index]),
                 ];
                 rig.tables.line(HEADING, &cells)?;
             }

@@ -125,6 +125,8 @@ async fn large_values(trial: &mut Trial) -> Result<()> {
     trial.took("200 sets of one value");
     pipeline((0..200).map(|_| client.get_data("/large"))).await?;
     trial.took("200 gets of it");
+    trial.restart().await?;
+    trial.took("Kill and restart every server after those sets");
     Ok(())
 }
 

@@ -14,9 +14,11 @@ use super::rig::Rig;
 use super::storm::Storm;
 use super::table::{Samples, Target};
 use super::usage;
+use crate::choice::find_scenario;
 use crate::peers::Server;
 
-const RAMP: &str = include_str!("ramp.toml");
+/// Faster than the lock can serve them, so the queue grows with the crowd.
+const ARRIVALS_PER_SECOND: u32 = 5000;
 const BRIEF_CRASH: &str = include_str!("brief-crash.toml");
 /// Memory that is first touched in a process's last moments is missed.
 const MEMORY_POLL: Duration = Duration::from_millis(10);
@@ -110,18 +112,28 @@ async fn storm(rig: &Rig, lock: Recipe, samples: u64, target: Target) -> Result<
     rig.tables.compare(&format!("storm-{lock}"), &work, Some(&real), &ours, target)
 }
 
+/// `lock-storm`, with clients that arrive one after another and ask as soon as they have connected.
+fn ramp(clients: u32) -> Result<String> {
+    let mut scenario = find_scenario("lock-storm")?;
+    let (group, first) = (&mut scenario.clients[0], Duration::from_millis(500));
+    let last = first + Duration::from_secs(clients.into()) / ARRIVALS_PER_SECOND;
+    (group.count, group.connect_at, group.start_at) = (clients.into(), (first..=last).into(), first.into());
+    Ok(scenario.to_toml())
+}
+
 pub async fn largest_storm(rig: &Rig) -> Result<()> {
     let (few, many) = (rig.count(3000), rig.count(10_000));
     let [mut seconds, mut memory, mut few_cost, mut many_cost] = <[Samples; 4]>::default();
     for seed in rig.samples(3) {
-        let run = async |clients| simulate_text(RAMP, &format!("--seed {seed} --clients {clients}")).await;
+        let run = async |clients| simulate_text(&ramp(clients)?, &format!("--seed {seed}")).await;
         let (small, large) = (run(few).await?, run(many).await?);
         seconds.push(large.seconds);
         memory.push(large.peak_mebibytes);
         few_cost.push(small.seconds / small.gigabytes());
         many_cost.push(large.seconds / large.gigabytes());
     }
-    let (row, work) = ("storm-10k", format!("{many} clients arrive within 2 simulated seconds"));
+    let (row, work) =
+        ("storm-10k", format!("{many} clients arrive at {ARRIVALS_PER_SECOND} a simulated second"));
     rig.tables.compare(row, &format!("{work}: seconds"), None, &seconds, Target::Below(15.0))?;
     rig.tables.compare(row, "The same: peak resident MiB", None, &memory, Target::Below(2048.0))?;
     let work = format!("The same against {few} clients: seconds per GB exchanged");
