@@ -18,7 +18,8 @@ def lab(command, **fields):
 
 @pytest.fixture
 def clients():
-    pair = [KazooClient(os.environ["ZKSIM_CONNECT"], timeout=40) for _ in range(2)]
+    servers = os.environ["ZKSIM_CONNECT"]
+    pair = [KazooClient(servers, timeout=40, command_retry={"max_tries": 10}) for _ in range(2)]
     for client in pair:
         client.start()
     yield pair

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::Serialize;
 use zksim_history::{ServerEvent, ServerId, Time};
-use zksim_store::{SnapshotChunks, SnapshotError, SnapshotLoader, Store};
+use zksim_store::{Operation, SnapshotChunks, SnapshotError, SnapshotLoader, Store};
 use zksim_zab::{BATCH_BYTES, Durable, Effect, Effects, Entry, Snapshot, Zab};
 
-use crate::{ServerConfig, Service, ServiceTimer, ToHost, ToLog, Turn};
+use crate::{Proposal, ServerConfig, Service, ServiceTimer, ToHost, ToLog, Turn};
 
 /// Something that a [`Replica`] does when a deadline comes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -149,8 +149,13 @@ impl Replica {
             Effect::Disk(operation) => turn.to_host.push_back(ToHost::Disk(operation)),
             Effect::Report(event) => turn.events.emit(|| event),
             Effect::Deliver(Entry { zxid, payload }) => {
-                let proposal = postcard::from_bytes(&payload)
+                let proposal: Proposal = postcard::from_bytes(&payload)
                     .map_err(|error| format!("log entry {zxid} is not a transaction: {error}"))?;
+                if let Operation::OpenSession { session, .. } = proposal.transaction.operation
+                    && self.service.store().session(session).is_some()
+                {
+                    return Err(format!("log entry {zxid} opens session {session}, which is open already"));
+                }
                 self.service.handle_commit(zxid, &proposal, turn);
             }
             Effect::Became(role) => {

@@ -139,7 +139,7 @@ impl Applier<'_, '_> {
         match step {
             Step::Create(new) => self.create(new, identities),
             Step::Delete { path, version } => {
-                self.store.node_for(parent_of(path), identities, Permissions::DELETE)?;
+                self.store.node_for(parent_of(path)?, identities, Permissions::DELETE)?;
                 let node = self.store.tree.get(path)?;
                 require_version(node.version, *version)?;
                 if node.has_children() {
@@ -182,7 +182,7 @@ impl Applier<'_, '_> {
     }
 
     fn create(&mut self, new: &NewNode, identities: &Identities) -> Result<Response, ErrorCode> {
-        let parent = self.store.node_for(parent_of(&new.path), identities, Permissions::CREATE)?;
+        let parent = self.store.node_for(parent_of(&new.path)?, identities, Permissions::CREATE)?;
         let path = if new.sequential {
             let is_built_in = parent.czxid == Zxid::ZERO;
             let first = if is_built_in { 0 } else { self.store.first_sequence };
@@ -221,8 +221,9 @@ impl Applier<'_, '_> {
     }
 }
 
-fn parent_of(path: &str) -> &str {
-    path::split(path).expect("the path was checked when the transaction was made").0
+/// The leader has checked the path, but a transaction comes here as bytes from a disk or a peer.
+fn parent_of(path: &str) -> Result<&str, ErrorCode> {
+    path::split(path).map(|(parent, _)| parent).ok_or(ErrorCode::BadArguments)
 }
 
 fn require_version(actual: i32, expected: i32) -> Result<(), ErrorCode> {

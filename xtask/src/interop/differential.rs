@@ -6,12 +6,13 @@ mod script;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
 use super::Setting;
-use crate::peers::{Layout, Server};
+use crate::peers::{Ensemble, Layout, Server};
 use crate::terminal::print;
 use player::{Heard, play};
 use script::Step;
@@ -27,8 +28,7 @@ pub(super) async fn run(setting: &Setting) -> Result<()> {
             layout.start(&setting.peers)
         };
         let (mut apache, mut ours) = (start(Server::Apache).await?, start(Server::Zksim).await?);
-        let followers = (apache.follower().await?, ours.follower().await?);
-        let addresses = (apache.address(followers.0), ours.address(followers.1));
+        let addresses = (follower_and_leader(&mut apache).await?, follower_and_leader(&mut ours).await?);
 
         let seeds = setting.rounds(20, 150) as u64;
         let random = (0..seeds).map(|seed| {
@@ -54,6 +54,10 @@ pub(super) async fn run(setting: &Setting) -> Result<()> {
         ))?;
     }
     Ok(())
+}
+
+async fn follower_and_leader(ensemble: &mut Ensemble) -> Result<[SocketAddr; 2]> {
+    Ok([ensemble.follower().await?, ensemble.leader().await?].map(|node| ensemble.address(node)))
 }
 
 #[derive(Default)]

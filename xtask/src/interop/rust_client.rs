@@ -9,7 +9,7 @@ use zookeeper_client::{
 };
 
 use super::Setting;
-use crate::peers::Ensemble;
+use crate::peers::{Ensemble, eventually};
 
 const PERSISTENT: CreateOptions = CreateMode::Persistent.with_acls(Acls::anyone_all());
 const EPHEMERAL: CreateOptions = CreateMode::Ephemeral.with_acls(Acls::anyone_all());
@@ -31,14 +31,13 @@ pub(super) async fn run(setting: &Setting) -> Result<()> {
         let contend = async |client: &Client| {
             while !is_over.get() {
                 let prefix = LockPrefix::new_curator("/before", "lock-")?;
-                let _lock = match client.lock(prefix, b"", Acls::anyone_all()).await {
-                    Err(Error::ConnectionLoss) => continue,
-                    granted => granted?,
-                };
-                ensure!(!is_held.replace(true), "two holders at once");
-                tokio::time::sleep(Duration::from_millis(5)).await;
-                is_held.set(false);
-                turns.set(turns.get() + 1);
+                if let Some(_lock) = unless_cut(client.lock(prefix, b"", Acls::anyone_all()).await)? {
+                    ensure!(!is_held.replace(true), "two holders at once");
+                    tokio::time::sleep(Duration::from_millis(5)).await;
+                    is_held.set(false);
+                    turns.set(turns.get() + 1);
+                }
+                eventually("a lock's node to go", async || unless_cut(leave_queue(client).await)).await?;
             }
             Ok(())
         };
@@ -56,6 +55,25 @@ pub(super) async fn run(setting: &Setting) -> Result<()> {
         Ok(format!("every operation worked before and after, and {} grants meanwhile", turns.get()))
     };
     setting.on_each_size(check).await
+}
+
+/// `None` if the connection broke. The crate reports a reset as `Custom`.
+fn unless_cut<T>(result: Result<T, Error>) -> Result<Option<T>> {
+    match result {
+        Err(Error::ConnectionLoss | Error::Custom(_)) => Ok(None),
+        result => Ok(Some(result?)),
+    }
+}
+
+/// The crate deletes its node in the background, but gives up at a reset.
+async fn leave_queue(client: &Client) -> Result<(), Error> {
+    for node in client.list_ephemerals("/before").await? {
+        match client.delete(&node, None).await {
+            Err(Error::NoNode) => {}
+            deleted => deleted?,
+        }
+    }
+    Ok(())
 }
 
 async fn connect(servers: &str) -> Result<Client> {

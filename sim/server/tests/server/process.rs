@@ -7,7 +7,10 @@ use std::process::{Child, Command};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
-use zksim_wire::{CreateMode, OpCode, Reply, Request, Response};
+use zksim_host::Env;
+use zksim_server::{ServerConfig, Storage};
+use zksim_wire::{CreateMode, OpCode, Reply, Request, Response, Zxid};
+use zksim_zab::{DiskOp, Entry};
 
 use crate::script::create;
 use crate::sockets::{Peer, encoded, eventually};
@@ -177,6 +180,20 @@ fn damage_before_the_tail_stops_it_with_the_file_named() {
     site.fill(3);
     edit(&site.data().join(FIRST_LOG), |log| log[100] ^= 1);
     site.launch().ends_with(1, &format!("data/{FIRST_LOG} is damaged: the record at byte"));
+}
+
+#[tokio::test]
+async fn a_log_that_opens_a_session_twice_stops_it_with_the_entry_named() {
+    let site = Site::new("");
+    site.fill(0);
+    let config = ServerConfig { data_dir: site.data(), ..ServerConfig::default() };
+    let (mut storage, recovered) = Storage::open(&Env::tokio(), &config).await.unwrap();
+    let Entry { zxid, payload } = recovered.durable.entries.last().unwrap().clone();
+    storage.submit(DiskOp::Append(vec![Entry { zxid: Zxid(zxid.0 + 1), payload }]));
+    storage.submit(DiskOp::Sync);
+    std::future::poll_fn(|context| storage.poll_done(context)).await.unwrap();
+    drop(storage);
+    site.launch().ends_with(1, "log entry 0x100000002 opens session 0x100000001, which is open already");
 }
 
 #[test]

@@ -132,3 +132,14 @@ fn a_multi_read_cannot_multiply_a_node_without_limit() {
     assert!(client.ask(Request::MultiRead(vec![get("/", false); 64])).is_ok());
     assert_eq!(client.ask(Request::MultiRead(vec![get("/", false); 65])), Err(MarshallingError));
 }
+
+#[test]
+fn a_logged_write_whose_path_has_no_parent_is_refused() {
+    let mut client = Client::new();
+    for request in [create("/a"), delete("/a")] {
+        let sound = Transaction::request(client.session, 1, &request, &client.identities, 0).operation;
+        let mut bytes = postcard::to_allocvec(&sound).unwrap();
+        *bytes.iter_mut().find(|byte| **byte == b'/').unwrap() = b'x';
+        assert_eq!(client.apply(postcard::from_bytes(&bytes).unwrap()), Err(BadArguments));
+    }
+}

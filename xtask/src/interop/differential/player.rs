@@ -11,7 +11,7 @@ use zksim_wire::{
 };
 
 use super::script::{Action, SESSIONS, Step};
-use crate::peers::Connection;
+use crate::peers::{Connection, eventually};
 
 /// One frame from the server, or its hanging up.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,14 +26,27 @@ pub(super) enum Heard {
     HungUp,
 }
 
-/// What was heard during each step. All the sessions are on one server, so that none lags.
-pub(super) async fn play(address: SocketAddr, root: &str, steps: &[Step]) -> Result<Vec<Vec<Heard>>> {
-    let mut player = Player::start(address, root).await?;
+/// What was heard during each step. All the sessions are on one `server`, so that none lags.
+pub(super) async fn play(
+    [server, leader]: [SocketAddr; 2],
+    root: &str,
+    steps: &[Step],
+) -> Result<Vec<Vec<Heard>>> {
+    let mut leader = Connection::open(leader).await?;
+    let mut player = Player::start(server, root).await?;
     let mut transcript = Vec::new();
     for (index, step) in steps.iter().enumerate() {
         player.perform(step).await.with_context(|| format!("in step {index} under {root}"))?;
         transcript.push(std::mem::take(&mut player.heard));
+        // A follower can answer before its leader has applied the write, and so has the new ACL.
+        if matches!(&step.action, Action::Send(sent) if matches!(sent[..], [.., Request::SetAcl { .. }])) {
+            eventually("the leader to apply a setACL", async || {
+                Ok((leader.call(Request::Ping).await?.zxid >= player.last_zxid).then_some(()))
+            })
+            .await?;
+        }
     }
+    leader.call(Request::CloseSession).await?;
     for session in 0..SESSIONS {
         player.exchange(session, &[Request::CloseSession]).await?;
     }

@@ -51,7 +51,7 @@ pub(super) fn random(seed: u64, root: &str, length: usize) -> Vec<Step> {
     (0..length).map(step).chain(last).collect()
 }
 
-/// It ends at a setACL: until that commits, ZooKeeper checks later writes against the old ACL.
+/// It ends at a setACL: until its leader has applied that, ZooKeeper checks later writes against the old ACL.
 fn pipeline(random: &mut ChaCha8Rng, root: &str) -> Vec<Request> {
     let mut requests: Vec<_> = (0..random.random_range(2..8)).map(|_| random_request(random, root)).collect();
     if let Some(place) = requests.iter().position(|request| matches!(request, Request::SetAcl { .. })) {
