@@ -41,7 +41,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DURATION", default_value = "25s", value_parser = humantime::parse_duration)]
     shrink_for: Duration,
     /// Take this many random walks in each model; 0 for none
-    #[arg(long, value_name = "N", default_value_t = 1000)]
+    #[arg(long, value_name = "N", default_value_t = 500)]
     walks: u64,
     /// Write the shrunk scenarios in this folder
     #[arg(long, value_name = "DIR", default_value = "zksim-out")]
