@@ -32,10 +32,12 @@ final class CuratorRecipes {
     private static final int SESSIONS = 3;
     private static final int TURNS_PER_ROUND = 10;
     private static final int PERMITS = 2;
+    private static final long RECONNECTION_NANOS = TimeUnit.SECONDS.toNanos(3);
 
     private final Map<String, AtomicInteger> turns = new TreeMap<>();
     private final List<Thread> workers = new ArrayList<>();
     private volatile boolean stopping;
+    private volatile long lastStateChange = System.nanoTime() - RECONNECTION_NANOS;
 
     private final Room mutexRoom = new Room(1);
     private final Room readWriteRoom = new Room(SESSIONS);
@@ -66,7 +68,10 @@ final class CuratorRecipes {
         for (int session = 0; session < SESSIONS; session++) {
             clients.add(Clients.connect(servers, 100_000));
         }
-        clients.forEach(this::contend);
+        for (CuratorFramework client : clients) {
+            client.getConnectionStateListenable().addListener((source, state) -> lastStateChange = System.nanoTime());
+            contend(client);
+        }
         followTree(clients.get(0), clients.get(1));
         followService(clients.get(1), clients.get(2));
 
@@ -133,6 +138,16 @@ final class CuratorRecipes {
         lock.release();
     }
 
+    /**
+     * Curator's caches and discovery can miss a change that races with a reconnection, on Apache
+     * ZooKeeper too. Only such a change is excused, so the turns that follow must all be seen.
+     */
+    private void awaitSight(String what, Clients.Condition isSeen) throws Exception {
+        long start = System.nanoTime();
+        Clients.await(what, () -> isSeen.holds()
+                || (start - lastStateChange < RECONNECTION_NANOS && System.nanoTime() - start > RECONNECTION_NANOS));
+    }
+
     private void followTree(CuratorFramework writer, CuratorFramework reader) throws Exception {
         writer.create().creatingParentsIfNeeded().forPath("/cache/deep");
         CuratorCache cache = CuratorCache.build(reader, "/cache");
@@ -142,11 +157,11 @@ final class CuratorRecipes {
             for (byte value = 0; value < 2; value++) {
                 byte[] data = {value};
                 writer.create().orSetData().forPath(path, data);
-                Clients.await("the cache to see a write",
+                awaitSight("the cache to see a write",
                         () -> cache.get(path).filter(node -> Arrays.equals(node.getData(), data)).isPresent());
             }
             writer.delete().quietly().forPath(path);
-            Clients.await("the cache to see a delete", () -> cache.get(path).isEmpty());
+            awaitSight("the cache to see a delete", () -> cache.get(path).isEmpty());
         });
     }
 
@@ -158,11 +173,11 @@ final class CuratorRecipes {
         seen.start();
         repeat("discovery", () -> {
             ServiceInstance<Void> instance =
-                    ServiceInstance.<Void>builder().name("orders").address("orders.test").port(80).build();
+                    ServiceInstance.<Void>builder().name("orders").id("only").address("orders.test").port(80).build();
             provider.registerService(instance);
-            Clients.await("a provider to be listed", () -> seen.getInstances().equals(List.of(instance)));
+            awaitSight("a provider to be listed", () -> seen.getInstances().equals(List.of(instance)));
             provider.unregisterService(instance);
-            Clients.await("a provider to be struck off", () -> seen.getInstances().isEmpty());
+            awaitSight("a provider to be struck off", () -> seen.getInstances().isEmpty());
         });
     }
 

@@ -6,6 +6,7 @@ prints the totals.
 """
 
 import logging
+import math
 import os
 import sys
 import threading
@@ -26,6 +27,7 @@ SESSIONS = 3
 PERMITS = 2
 TURNS_PER_ROUND = 10
 PATIENCE_SECONDS = 60
+RECONNECTION_SECONDS = 3
 
 
 def require(holds: object, what: str) -> None:
@@ -108,22 +110,43 @@ def contend(workers: Workers, client: KazooClient, rooms: dict[str, Room]) -> No
     workers.repeat("election", lambda: election.run(rooms["election"].occupy))
 
 
+class View:
+    """A node, as kazoo's watchers and cache see it."""
+
+    def __init__(self, reader: KazooClient) -> None:
+        self.seen: dict[str, object] = {}
+        reader.DataWatch("/watched/key", lambda data, _stat: self.seen.update(data=data))
+        reader.ChildrenWatch("/watched", lambda names: self.seen.update(children=names))
+        self.cache = TreeCache(reader, "/watched")
+        self.cache.start()
+
+    def shows(self, data: bytes | None) -> bool:
+        expected = {"data": data, "children": ["key"] if data else []}
+        return self.seen == expected and bool(self.cache.get_data("/watched/key")) == bool(data)
+
+
 def follow(workers: Workers, writer: KazooClient, reader: KazooClient) -> None:
     writer.ensure_path("/watched")
-    seen: dict[str, object] = {}
-    reader.DataWatch("/watched/key", lambda data, _stat: seen.update(data=data))
-    reader.ChildrenWatch("/watched", lambda names: seen.update(children=names))
-    cache = TreeCache(reader, "/watched")
-    cache.start()
+    reader.sync("/watched")
+    view = View(reader)
+    state_changes = [-math.inf]
+    reader.add_listener(lambda _state: state_changes.append(time.monotonic()))
 
     def change(unless: type[Exception], write: Callable[..., object], *data: bytes) -> None:
+        nonlocal view
         try:
             writer.retry(write, "/watched/key", *data)
         except unless:
             pass  # An attempt whose reply was lost has done it.
-        expected = {"data": data[0] if data else None, "children": ["key"] if data else []}
-        wait_for(f"the watchers to see {expected}", lambda: seen == expected)
-        wait_for("the cache to agree", lambda: bool(cache.get_data("/watched/key")) == bool(data))
+        expected, start = data[0] if data else None, time.monotonic()
+
+        # A watcher that races with a reconnection can stop for good, on Apache ZooKeeper too.
+        def is_excused() -> bool:
+            return start - state_changes[-1] < RECONNECTION_SECONDS < time.monotonic() - start
+
+        wait_for(f"the watchers to see {expected!r}", lambda: view.shows(expected) or is_excused())
+        if not view.shows(expected):
+            view = View(reader)
 
     def turn() -> None:
         change(NodeExistsError, writer.create, b"value")

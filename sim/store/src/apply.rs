@@ -138,6 +138,10 @@ impl Applier<'_, '_> {
         let (zxid, wall_millis) = (self.store.zxid, self.wall_millis);
         match step {
             Step::Create(new) => self.create(new, identities),
+            // Only a read may call the root that.
+            Step::SetData { path, .. } | Step::SetAcl { path, .. } if path.is_empty() => {
+                Err(ErrorCode::BadArguments)
+            }
             Step::Delete { path, version } => {
                 self.store.node_for(parent_of(path)?, identities, Permissions::DELETE)?;
                 let node = self.store.tree.get(path)?;

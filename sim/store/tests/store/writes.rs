@@ -134,12 +134,14 @@ fn a_multi_read_cannot_multiply_a_node_without_limit() {
 }
 
 #[test]
-fn a_logged_write_whose_path_has_no_parent_is_refused() {
+fn a_logged_write_whose_path_has_no_slash_is_refused() {
     let mut client = Client::new();
-    for request in [create("/a"), delete("/a")] {
+    for request in [create("/a"), delete("/a"), set("/")] {
         let sound = Transaction::request(client.session, 1, &request, &client.identities, 0).operation;
         let mut bytes = postcard::to_allocvec(&sound).unwrap();
-        *bytes.iter_mut().find(|byte| **byte == b'/').unwrap() = b'x';
+        let slash = bytes.iter().position(|byte| *byte == b'/').unwrap();
+        bytes.remove(slash);
+        bytes[slash - 1] -= 1; // The path's length.
         assert_eq!(client.apply(postcard::from_bytes(&bytes).unwrap()), Err(BadArguments));
     }
 }
