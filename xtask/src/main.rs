@@ -22,6 +22,10 @@ use clap::Parser;
 
 use crate::exit::Exit;
 
+/// A simulated run is mostly small allocations, on a thread that lives for milliseconds.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Deterministic simulation and verification of ZooKeeper-style coordination
 #[derive(Parser)]
 #[command(name = "zksim", version)]

@@ -30,7 +30,7 @@ pub struct Measures {
     pub elections: u64,
     /// Sessions that a leader ended.
     pub expiries: u64,
-    /// How long no leader was established, after the first.
+    /// The time from each leader stopping or stepping down until the next. One that is cut off still counts.
     pub leaderless_seconds: f64,
     /// From asking for a lock to holding it.
     pub acquire: Option<Percentiles>,

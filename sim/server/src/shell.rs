@@ -50,6 +50,8 @@ pub(crate) struct Shell {
     pub client_address: SocketAddr,
     clients: Clients,
     links: Links,
+    /// The earliest timer at the end of the last round. Only an input can move it, and each ends in a flush.
+    deadline: Time,
     logged_role: Option<Role>,
     /// Set once the task should end.
     outcome: Option<Result<(), ServerError>>,
@@ -89,6 +91,7 @@ impl Shell {
             client_address,
             clients,
             links,
+            deadline: Time::NEVER,
             logged_role: None,
             outcome: None,
         })
@@ -163,13 +166,11 @@ impl Shell {
             self.serve(connection);
             had_input = true;
         }
-        let deadline =
-            self.replica.next_deadline().min(self.links.next_deadline()).min(self.clients.next_deadline());
         for _ in 0..EVENTS_PER_ROUND {
             if self.outcome.is_some() {
                 break;
             }
-            let Poll::Ready(event) = self.network.poll_event(context, deadline) else { break };
+            let Poll::Ready(event) = self.network.poll_event(context, self.deadline) else { break };
             had_input = true;
             let was_deadline = event == NetworkEvent::Deadline;
             self.read_clocks();
@@ -316,6 +317,8 @@ impl Shell {
             if !self.links.flush(self.turn.now, &mut *self.network) {
                 self.clients.flush(&mut *self.network);
                 self.log_role();
+                self.deadline =
+                    self.replica.next_deadline().min(self.links.next_deadline()).min(self.clients.next_deadline());
                 return self.storage.snapshot_if_due(self.replica.service().store());
             }
             self.take_link_events();

@@ -35,6 +35,10 @@ pub fn validate(path: &str) -> Result<(), PathError> {
             _ => {}
         }
     }
+    // With no early exit, this compiles to vector instructions.
+    if names.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {
+        return Ok(());
+    }
     // Java sees everything past U+FFFF as a pair of surrogates, which it forbids.
     let forbidden =
         |c: &char| matches!(c, '\0'..='\x1f' | '\x7f'..='\u{9f}' | '\u{e000}'..='\u{f8ff}' | '\u{fff0}'..);

@@ -136,7 +136,7 @@ impl Display for RunText<'_> {
             "servers",
             [
                 count(measures.elections, "election"),
-                format!("{:.2} s without a leader", measures.leaderless_seconds),
+                format!("{:.2} s between leaders", measures.leaderless_seconds),
                 count(measures.expiries, "session expiry"),
             ],
         )?;

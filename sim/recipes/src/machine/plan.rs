@@ -10,6 +10,8 @@ use super::node::Naming;
 use super::place::{Place, Rule};
 use super::queue::{LATCH, LEASE, MUTEX, READER, WRITER};
 
+const LONGEST_NAME: usize = 64;
+
 /// What it takes to create a node: its contents, and the containers above it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct NodePlan {
@@ -49,7 +51,7 @@ impl NodePlan {
 
     /// Refuses a node that no server would accept, leaving room for the longest name of a child.
     pub fn check_size(&self) -> Result<(), zksim_client::Error> {
-        let longest = format!("{}/{:64}", self.path, "").into();
+        let longest = path::join(&self.path, &" ".repeat(LONGEST_NAME));
         Client::check_length(&Request::Create(self.create(longest, CreateMode::Ephemeral)))
     }
 
