@@ -317,8 +317,11 @@ impl Shell {
             if !self.links.flush(self.turn.now, &mut *self.network) {
                 self.clients.flush(&mut *self.network);
                 self.log_role();
-                self.deadline =
-                    self.replica.next_deadline().min(self.links.next_deadline()).min(self.clients.next_deadline());
+                self.deadline = self
+                    .replica
+                    .next_deadline()
+                    .min(self.links.next_deadline())
+                    .min(self.clients.next_deadline());
                 return self.storage.snapshot_if_due(self.replica.service().store());
             }
             self.take_link_events();
