@@ -43,7 +43,9 @@ jobs:
         with:
           pattern: shard-*
           merge-multiple: true
-      - run: cargo xtask merge shard-*.json
+      # Naming each shard makes a missing one an error.
+      - run: cargo xtask merge shard-{1..8}.json
+        shell: bash
 
   long-checks:
     runs-on: ubuntu-latest

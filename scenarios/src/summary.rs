@@ -39,7 +39,7 @@ pub struct Summary {
     pub expiries: u64,
     /// Guards excused from `mutual-exclusion`.
     pub excused_guards: u64,
-    /// The most watch events that the deletion of one node caused, in any run.
+    /// The most clients that one change woke, in any run.
     pub most_woken_at_once: u32,
     /// How many faults of each kind struck.
     pub faults_fired: BTreeMap<String, u64>,

@@ -43,7 +43,7 @@ pub struct SweepResult {
 impl SweepResult {
     /// The run with the lowest seed that failed for this cause, if it was kept.
     pub fn example_of(&self, cause: &Cause) -> Option<&RunResult> {
-        self.runs.iter().find(|run| Some(&run.seed) == cause.seeds.first())
+        self.runs.iter().find(|run| Some(&run.seed) == cause.seeds.first() && !run.violations.is_empty())
     }
 
     /// Adds the result of other seeds.

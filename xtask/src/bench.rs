@@ -11,7 +11,6 @@ mod storm;
 mod table;
 mod usage;
 
-use std::pin::Pin;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -20,6 +19,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::rig::Rig;
 use crate::exit::Exit;
+use crate::peers::Work;
 use crate::stop_signals::StopSignals;
 use crate::terminal;
 
@@ -27,7 +27,7 @@ use crate::terminal;
 struct Row {
     name: &'static str,
     about: &'static str,
-    run: for<'a> fn(&'a Rig) -> Pin<Box<dyn Future<Output = Result<()>> + 'a>>,
+    run: fn(&Rig) -> Work<'_>,
 }
 
 macro_rules! rows {
@@ -57,7 +57,8 @@ rows! {
 #[derive(clap::Args)]
 #[command(
     args_conflicts_with_subcommands = true,
-    after_help = "Exit codes: 0 all was measured, whether or not it met its target, 2 bad input, 3 a row failed."
+    after_help = "Example:\n  cargo xtask bench fidelity\n\n\
+        Exit codes: 0 all was measured, whether or not it met its target, 2 bad input, 3 a row failed."
 )]
 pub struct Arguments {
     /// The rows to measure [default: all, in about a quarter of an hour]

@@ -22,6 +22,7 @@ use crate::terminal::{print, print_json, program, remark};
 ///
 /// Exits 0 if every property held, 1 if one failed, 2 on bad input, and 3 if a budget ran out first.
 #[derive(Args)]
+#[command(after_help = "Examples:\n  zksim check\n  zksim check zab --crashes 2 --for 20m")]
 pub struct Arguments {
     /// The model [default: all of them]
     #[arg(value_parser = model_names())]

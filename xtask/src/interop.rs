@@ -12,13 +12,13 @@ mod real_clients;
 mod rust_client;
 
 use std::cell::Cell;
-use std::pin::Pin;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
 use crate::exit::Exit;
+use crate::peers::Work;
 use crate::peers::{Ensemble, Layout, Peers, Server, eventually};
 use crate::stop_signals::StopSignals;
 use crate::terminal::print;
@@ -27,7 +27,7 @@ use crate::terminal::print;
 struct Case {
     name: &'static str,
     claim: &'static str,
-    run: for<'a> fn(&'a Setting) -> Pin<Box<dyn Future<Output = Result<()>> + 'a>>,
+    run: fn(&Setting) -> Work<'_>,
 }
 
 macro_rules! cases {
@@ -91,6 +91,7 @@ impl Setting {
 
 /// Test against Apache ZooKeeper, Curator, kazoo and other real peers (needs the checkout)
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cargo xtask interop differential --long")]
 pub struct Arguments {
     /// The cases to run [default: all]
     #[arg(value_name = "NAME", value_parser = case_names())]

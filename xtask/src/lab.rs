@@ -23,7 +23,10 @@ const GRACE: Duration = Duration::from_secs(5);
 
 /// Run servers on real sockets, with faults on demand, for a client in any language
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    after_help = "Examples:\n  zksim lab -- pytest\n  zksim lab ctl crash leader"
+)]
 pub struct Arguments {
     #[command(subcommand)]
     ctl: Option<Ctl>,
@@ -74,7 +77,13 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
     write_timeline(&arguments, &outcome)?;
     let passed = failure.is_none() && outcome.judgement.passed() && outcome.breakdowns.is_empty();
-    Ok(if passed { Exit::Held } else { Exit::Broken }.into())
+    let is_idle = outcome.faults_fired == 0 && !outcome.faults_missed.is_empty();
+    let exit = match (passed, is_idle) {
+        (false, _) => Exit::Broken,
+        (true, true) => Exit::Incomplete,
+        (true, false) => Exit::Held,
+    };
+    Ok(exit.into())
 }
 
 async fn serve(arguments: &Arguments) -> Result<(Option<ExitStatus>, Outcome)> {

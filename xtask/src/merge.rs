@@ -21,6 +21,8 @@ pub struct Arguments {
     /// Print one JSON document
     #[arg(long)]
     json: bool,
+    #[command(flatten, next_help_heading = "The sweep's own flags, for the commands that replay a failure")]
+    overrides: Overrides,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -37,7 +39,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         print_json(&total)?;
     } else {
         let title = format!("{} shard(s)", arguments.files.len());
-        print(SweepText { title, result: &total, overrides: &Overrides::default() })?;
+        print(SweepText { title, result: &total, overrides: &arguments.overrides })?;
     }
     Ok(exit_of(&total.summary).into())
 }

@@ -163,3 +163,6 @@ pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<Op
 fn tail<'a>(lines: impl DoubleEndedIterator<Item = &'a str>) -> String {
     lines.rev().take(40).fold(String::new(), |later, line| format!("\n    | {line}{later}"))
 }
+
+/// A case or benchmark that is under way.
+pub type Work<'a> = std::pin::Pin<Box<dyn Future<Output = Result<()>> + 'a>>;

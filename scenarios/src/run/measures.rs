@@ -24,7 +24,7 @@ pub struct Measures {
     pub lost_guards: u64,
     /// Watch events that reached clients.
     pub notifications: u64,
-    /// The most watch events that the deletion of one node caused.
+    /// The most clients that one deletion, or one change to a list of children, woke.
     pub most_woken_at_once: u32,
     /// Leaders established, the first included.
     pub elections: u64,
@@ -88,7 +88,7 @@ pub(super) struct Meter {
     handover: Vec<Duration>,
     /// The newest transaction seen, since every replica reports each one.
     applied: Zxid,
-    /// Watch events for each node since it was last deleted.
+    /// Watch events for each node since it or one of its children last came or went.
     woken: FxHashMap<Path, u32>,
     leader: Option<NodeId>,
     leaderless_since: Option<Time>,
@@ -100,7 +100,7 @@ impl Meter {
             Event::Client(ClientEvent::Replied { .. }) => self.measures.operations += 1,
             Event::Client(ClientEvent::Notified { event, .. }) => {
                 self.measures.notifications += 1;
-                if event.kind == WatchEventKind::Deleted {
+                if matches!(event.kind, WatchEventKind::Deleted | WatchEventKind::ChildrenChanged) {
                     let woken = self.woken.entry(event.path.clone()).or_default();
                     *woken += 1;
                     self.measures.most_woken_at_once = self.measures.most_woken_at_once.max(*woken);
@@ -111,6 +111,9 @@ impl Meter {
                 self.applied = applied.zxid;
                 let expired = matches!(applied.cause, zksim_history::Cause::Expiry { .. });
                 for change in &applied.changes {
+                    if let Change::Created { path, .. } | Change::Deleted { path } = change {
+                        zksim_wire::path::split(path).map(|(parent, _)| self.woken.remove(parent));
+                    }
                     match change {
                         Change::Deleted { path } => _ = self.woken.remove(path),
                         Change::SessionEnded { .. } => self.measures.expiries += u64::from(expired),

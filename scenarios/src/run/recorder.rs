@@ -62,7 +62,7 @@ impl Recorder {
             _ => {}
         }
         for (name, check) in &mut self.invariants {
-            if let Err(message) = check(record) {
+            if let Err(message) = zksim_world::catch_panic(|| check(record)).flatten() {
                 report(name, message);
             }
         }

@@ -106,6 +106,16 @@ impl Group {
         self.path.clone().unwrap_or_else(|| self.recipe().default_path())
     }
 
+    /// Whether it would delete or block the node that the other's recipe needs.
+    pub(crate) fn spoils(&self, other: &Self) -> bool {
+        let ([own @ (Recipe::Naive | Recipe::Operations)], [theirs]) =
+            (&self.recipe.0[..], &other.recipe.0[..])
+        else {
+            return false;
+        };
+        own != theirs && !matches!(theirs, Recipe::Reads | Recipe::Custom) && self.root() == other.root()
+    }
+
     pub(crate) fn permits(&self) -> u32 {
         self.permits.unwrap_or(2)
     }

@@ -67,6 +67,10 @@ pub(super) fn check(scenario: &Scenario) -> Checked {
     let mut clients = 0;
     for (place, group) in scenario.clients.iter().enumerate() {
         in_table("clients", place, check_group(group))?;
+        let is_alone =
+            !scenario.clients[..place].iter().any(|other| group.spoils(other) || other.spoils(group));
+        let cause = "`naive` and `operations` cannot share a `path` with another recipe";
+        in_table("clients", place, require(is_alone, "path", cause))?;
         clients += group.count.high;
         let cause = format_args!("that makes {clients} clients, but a run has at most {MAX_CLIENTS}");
         in_table("clients", place, require(clients <= MAX_CLIENTS, "count", cause))?;
@@ -76,6 +80,10 @@ pub(super) fn check(scenario: &Scenario) -> Checked {
         "clients",
         "there are no clients: add a [[clients]] table with a `count` of 1 or more",
     )?;
+    let heals_in_time = scenario.faults.is_empty() || scenario.heal_by.high <= scenario.time_limit.low;
+    let cause =
+        format_args!("faults may last until {}, past the `time_limit`: lower `heal_by`", scenario.heal_by);
+    require(heals_in_time, "time_limit", cause)?;
     let mut faults = 0;
     for (place, fault) in scenario.faults.iter().enumerate() {
         let valid = fault.validate(scenario.cluster.most_servers().into(), clients);
@@ -162,6 +170,16 @@ fn check_group(group: &Group) -> Checked {
     ] {
         require(!is_set || *recipes == [recipe], key, format_args!("`{key}` needs recipe = \"{recipe}\""))?;
     }
+    let never_holds =
+        |recipe: &Recipe| matches!(recipe, Recipe::SequentialIds | Recipe::Operations | Recipe::Reads);
+    let heeds_hold = group.hold.high.is_zero() || !recipes.iter().all(never_holds);
+    require(heeds_hold, "hold", "`hold` needs a recipe that holds something")?;
+    let repeats = group.rounds.high > 1 || !group.think.high.is_zero() || group.spread.is_some();
+    require(
+        !repeats || *recipes != [Recipe::Custom],
+        "rounds",
+        "a test's own code runs once: loop inside it",
+    )?;
     let can_time_out = group.acquire_timeout.is_none() || recipes.iter().copied().all(Recipe::can_time_out);
     require(can_time_out, "acquire_timeout", "`acquire_timeout` needs one of the shipped locks")?;
     let is_exclusive = recipes.iter().copied().all(Recipe::is_exclusive);

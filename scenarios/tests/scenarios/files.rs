@@ -71,3 +71,14 @@ fn an_oversized_file_is_refused() {
     file.as_file().set_len(1 << 30).unwrap();
     assert!(Scenario::load(file.path()).unwrap_err().cause.contains("at most 4 MiB"));
 }
+
+#[test]
+fn settings_that_would_blame_correct_code_are_refused() {
+    check(
+        "time_limit = '1m'\n[[clients]]\n[[faults]]\nkind = 'kill'\ntarget = 'leader'",
+        1,
+        "lower `heal_by`",
+    );
+    check("[[clients]]\n[[clients]]\nrecipe = 'naive'\npath = '/fair'", 4, "cannot share a `path`");
+    check("[[clients]]\nrecipe = 'sequential-ids'\nhold = '1s'", 3, "holds something");
+}

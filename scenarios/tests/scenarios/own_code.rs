@@ -131,3 +131,12 @@ fn a_call_to_tokios_own_timer_fails_with_a_message_that_names_env() {
     });
     assert!(violation.property == "no-panic" && violation.message.contains("`Env`"), "{violation}");
 }
+
+#[test]
+fn an_assertion_in_a_check_breaks_that_check_at_its_time() {
+    let violation = first_violation(|sim| {
+        sim.clients(1, |client, _| async move { Ok(client.ensure_path("/a").await?) });
+        sim.at_rest("tidy", || panic!("left over"));
+    });
+    assert!(violation.property == "tidy" && violation.message.contains("left over") && violation.time.0 > 0);
+}

@@ -224,6 +224,10 @@ impl Director {
             kind if kind.takes_peers() => roster.servers().chain(roster.clients()).collect(),
             _ => BTreeSet::new(),
         };
+        // A partition that cuts nothing has not struck.
+        if fault.kind == Kind::Partition && peers.is_empty() {
+            return None;
+        }
         let rule = LinkRule { kind: fault.kind, targets, peers, direction: fault.direction, by: fault.by };
         Some(Blow { index, rule, ppm: fault.ppm, lasts: fault.duration() })
     }

@@ -93,6 +93,8 @@ impl FaultSpec {
         peers: OneOrMore<Target>,
         /// Sets which way a link fault acts.
         direction: Direction,
+        /// Sets which candidate a role means.
+        pick: u32,
         /// Sets when it strikes, or starts to wait for its event.
         at: Between<Duration>,
         /// Sets the event that it waits for.

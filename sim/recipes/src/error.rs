@@ -28,6 +28,10 @@ impl Error {
 
 impl From<ErrorCode> for Error {
     fn from(code: ErrorCode) -> Self {
-        Self::Client(code.into())
+        match code {
+            // No recipe removes or checks a watch, so this can only be the session's refusal to set one.
+            ErrorCode::NoWatcher => Self::Client(zksim_client::Error::WatchConflict),
+            _ => Self::Client(code.into()),
+        }
     }
 }

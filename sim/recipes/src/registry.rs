@@ -52,7 +52,7 @@ impl Registry {
 
     /// The `host:port` of each enabled provider, looked up once.
     pub async fn resolve(&self, name: &str) -> Result<Vec<String>, Error> {
-        Ok(self.follow(name).await?.endpoints())
+        self.follow(name).await?.endpoints()
     }
 
     /// The services that have, or lately had, providers.
@@ -99,14 +99,14 @@ pub struct Providers {
 }
 
 impl Providers {
-    /// The providers now, in order of their ids.
-    pub fn instances(&self) -> Arc<[Instance]> {
-        self.directory.read(|status| status.clone().ok().flatten()).unwrap_or_else(|| self.seen.clone())
+    /// The providers now, in order of their ids, or why the list can no longer be kept.
+    pub fn instances(&self) -> Result<Arc<[Instance]>, Error> {
+        Ok(self.directory.read(Clone::clone)?.unwrap_or_default())
     }
 
     /// The `host:port` of each enabled provider.
-    pub fn endpoints(&self) -> Vec<String> {
-        self.instances().iter().filter_map(Instance::endpoint).collect()
+    pub fn endpoints(&self) -> Result<Vec<String>, Error> {
+        Ok(self.instances()?.iter().filter_map(Instance::endpoint).collect())
     }
 
     /// Waits for a list other than the first, or than the last that this returned.

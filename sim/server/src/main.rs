@@ -37,6 +37,8 @@ fn main() -> ExitCode {
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_ansi(false)
+        // Otherwise a log that cannot be written is a panic.
+        .log_internal_errors(false)
         .with_target(false)
         .with_max_level(arguments.log)
         .init();

@@ -32,9 +32,11 @@ const EVENTS_PER_ROUND: usize = 256;
 const ROUNDS_PER_POLL: usize = 32;
 const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
 
+type Action = Box<dyn FnOnce(&mut Replica, &mut Turn) + Send>;
+
 /// An operator's request.
 pub(crate) enum Command {
-    Run(Box<dyn FnOnce(&mut Replica, &mut Turn) + Send>),
+    Run(Action),
     ShutDown,
 }
 

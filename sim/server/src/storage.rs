@@ -50,6 +50,8 @@ pub struct Storage {
     idle: Option<Writer>,
     step: Option<Job<Writer>>,
     background: Background,
+    /// The snapshot that it started from. The log after it is delivered only once there is a leader.
+    recovered_zxid: Zxid,
     /// What a restart would have to replay.
     entries_since_snapshot: u64,
     bytes_since_snapshot: u64,
@@ -80,6 +82,7 @@ impl Storage {
             idle: Some(writer),
             step: None,
             background: Background::Idle,
+            recovered_zxid: recovered.store.zxid(),
             entries_since_snapshot: 0,
             bytes_since_snapshot: 0,
         };
@@ -104,7 +107,8 @@ impl Storage {
                 if matches!(self.background, Background::AwaitingLog(_)) {
                     self.background = Background::Idle;
                 }
-                self.start(|writer| writer.install(snapshot));
+                let purges = self.config.snapshots_kept.is_some();
+                self.start(|writer| writer.install(snapshot, purges));
             }
             DiskOp::StoreAcceptedEpoch(epoch) => {
                 self.start(|writer| writer.store_epochs(move |epochs| epochs.accepted = epoch));
@@ -122,7 +126,7 @@ impl Storage {
         // Saving a large tree to spare a short replay would cost more than it gains.
         let enough_entries = is_long && self.bytes_since_snapshot >= store.data_size() as u64 / 2;
         let is_due = enough_entries || self.bytes_since_snapshot >= self.config.snapshot_log_bytes;
-        if is_due && store.zxid() > Zxid::ZERO && matches!(self.background, Background::Idle) {
+        if is_due && store.zxid() > self.recovered_zxid && matches!(self.background, Background::Idle) {
             (self.entries_since_snapshot, self.bytes_since_snapshot) = (0, 0);
             self.background = Background::AwaitingLog(store.clone());
         }

@@ -67,6 +67,4 @@ pub mod xid {
     pub const PING: Xid = -2;
     /// Credentials and their reply.
     pub const AUTH: Xid = -4;
-    /// Watches restored after a reconnection. Some clients use an ordinary xid instead.
-    pub const SET_WATCHES: Xid = -8;
 }

@@ -23,6 +23,7 @@ mod task;
 mod world;
 
 pub use costs::Costs;
+pub use panics::catch as catch_panic;
 pub use run::{Breakdown, Outcome, Setup, run};
 pub use tally::{Tally, Traffic};
 pub use world::{Cast, World};

@@ -34,7 +34,8 @@ fn describe(info: &panic::PanicHookInfo<'_>) -> String {
     }
 }
 
-pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+/// Runs `work` inside a simulation, and gives the message and place of its panic, if it has one.
+pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     panic::catch_unwind(AssertUnwindSafe(work))
         .map_err(|_| LAST.with_borrow(Clone::clone).unwrap_or_default())
 }

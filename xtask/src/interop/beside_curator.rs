@@ -91,14 +91,14 @@ async fn share_the_registry(client: &Client, curator: &mut Program) -> Result<()
     let providers = registry.follow("orders").await?;
     let until_listed = async |endpoints: &[&str]| {
         let what = format!("our consumer to list {endpoints:?}");
-        eventually(&what, async || Ok((providers.endpoints() == endpoints).then_some(()))).await
+        eventually(&what, async || Ok((providers.endpoints()? == endpoints).then_some(()))).await
     };
     let ours = Instance { payload: "crab".into(), ..Instance::new("orders", "ours", "rust.test", 81) };
     let registration = registry.register(ours).await?;
     curator.ask("acquire curators provider orders java.test 82", "granted curators").await?;
 
     until_listed(&["java.test:82", "rust.test:81"]).await?;
-    let theirs = &providers.instances()[0];
+    let theirs = &providers.instances()?[0];
     ensure!(theirs.id == "curators" && theirs.payload == "curators", "we read Curator's as {theirs:?}");
     curator.ask("providers orders", "are [curators java.test:82 curators, ours rust.test:81 crab]").await?;
 

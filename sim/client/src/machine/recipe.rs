@@ -88,6 +88,8 @@ impl Context<'_> {
     }
 
     /// Sends a request, which needs a [`Context::connection`]. A watch that it sets is this recipe's.
+    ///
+    /// If [that watch conflicts](Context::watch_conflicts), the answer is `NoWatcher`.
     pub fn send(&mut self, request: Request) {
         assert!(self.connection().is_some(), "{:?} sent {request:?} with no connection", self.recipe);
         self.session.requests.send(Sender::Recipe(self.recipe), request, self.now, self.output);

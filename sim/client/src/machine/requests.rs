@@ -28,6 +28,8 @@ struct Unanswered {
     sender: Sender,
     evidence: Evidence,
     watched: Option<Path>,
+    /// Whether it stands in for a request whose watch would have replaced another.
+    is_refused: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -53,7 +55,12 @@ impl Requests {
         self.ping.is_some()
     }
 
-    pub fn send(&mut self, sender: Sender, request: Request, now: Time, output: &mut Output) {
+    pub fn send(&mut self, sender: Sender, mut request: Request, now: Time, output: &mut Output) {
+        // The refusal must keep its place among the answers, so a harmless read goes in its stead.
+        let is_refused = self.watches.conflicts(&request);
+        if is_refused {
+            request = Request::Exists { path: "/".into(), watch: false };
+        }
         if let Request::Auth { .. } = request {
             // A server does not count credentials as contact, so they put off no ping.
             self.authenticating.push_back((sender, request.clone()));
@@ -67,6 +74,7 @@ impl Requests {
                     sender,
                     evidence,
                     watched: self.watches.asking(&request),
+                    is_refused,
                 }),
             }
         }
@@ -74,7 +82,7 @@ impl Requests {
     }
 
     /// Routes a frame from the server and says whom it was for, or `None` if it answers nothing.
-    pub fn receive(&mut self, reply: Reply, now: Time, output: &mut Output) -> Option<Sender> {
+    pub fn receive(&mut self, mut reply: Reply, now: Time, output: &mut Output) -> Option<Sender> {
         let sender = match (reply.xid, &reply.result) {
             (_, Ok(Response::Notification(event))) => {
                 self.watches.fire(event, output);
@@ -91,7 +99,7 @@ impl Requests {
                 }
                 sender
             }
-            _ => self.receive_ordered(&reply, now, output)?,
+            _ => self.receive_ordered(&mut reply, now, output)?,
         };
         if let Sender::Recipe(recipe) = sender {
             output.tell(recipe, Input::Reply(reply.result));
@@ -99,8 +107,8 @@ impl Requests {
         Some(sender)
     }
 
-    fn receive_ordered(&mut self, reply: &Reply, now: Time, output: &mut Output) -> Option<Sender> {
-        let Unanswered { sender, evidence, watched } = self.ordered.pop_front()?;
+    fn receive_ordered(&mut self, reply: &mut Reply, now: Time, output: &mut Output) -> Option<Sender> {
+        let Unanswered { sender, evidence, watched, is_refused } = self.ordered.pop_front()?;
         self.renewing &= sender != Sender::Renewal;
         // The mark must not pass a change whose watch is in a later batch, yet to be restored.
         if sender != Sender::Restore {
@@ -108,6 +116,9 @@ impl Requests {
         }
         if self.lease.answered(evidence, &reply.result, now) {
             output.tell_all(Input::LeaseChanged);
+        }
+        if is_refused {
+            reply.result = Err(ErrorCode::NoWatcher);
         }
         if let (Some(path), Sender::Recipe(recipe)) = (watched, sender) {
             self.watches.answered(&path, recipe, &reply.result);

@@ -42,7 +42,10 @@ impl Connection {
     /// Tokio looks the name up on a blocking thread, and tries each address that it stands for.
     pub(super) fn to(address: String) -> Self {
         Self::new(Stream::Connecting(Box::pin(async {
-            let stream = TcpStream::connect(address).await?;
+            // In a fixed order, a first address that hangs or has no quorum would hide the rest.
+            let mut addresses: Vec<_> = tokio::net::lookup_host(address).await?.collect();
+            addresses.sort_by_cached_key(|_| getrandom::u64().ok());
+            let stream = TcpStream::connect(&addresses[..]).await?;
             // Dialling a local port on which nobody listens can connect a socket to itself.
             if stream.local_addr()? == stream.peer_addr()? {
                 return Err(io::ErrorKind::ConnectionRefused.into());

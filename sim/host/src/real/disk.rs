@@ -174,6 +174,8 @@ impl Disk for TokioDisk {
 
     fn lock(&self, file: &Path) -> Result<Box<dyn Send + Sync>, DiskError> {
         let _file = lock(file).map_err(failed(("lock", file)))?;
+        // The folder may have been replaced since this process last had it.
+        self.files.0.lock().retain(|(open, _)| open.parent() != file.parent());
         Ok(Box::new(Lock { _file, batches: self.batches.clone() }))
     }
 }

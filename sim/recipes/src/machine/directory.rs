@@ -81,7 +81,7 @@ impl Directory {
             }
             (Asked::Exists, Err(ErrorCode::NoNode)) => self.parent = Parent::Watched,
             (Asked::List | Asked::Exists, Ok(_)) => self.parent = Parent::ToList,
-            (Asked::List | Asked::Exists, Err(error)) => {
+            (Asked::List | Asked::Exists, Err(error)) | (_, Err(error @ ErrorCode::NoWatcher)) => {
                 self.shown = Err(error);
                 return self.end(Ending::Failed, context);
             }

@@ -38,7 +38,8 @@ impl Sessions {
     pub fn touch(&mut self, now: Time, session: SessionId, timeout: Duration) -> bool {
         let Some(tracked) = self.tracked.get_mut(&session) else { return false };
         let deadline = next_tick(now + timeout, self.tick);
-        if deadline != tracked.deadline {
+        // Another server may grant a shorter timeout, but a lease may rest on the longer one.
+        if deadline > tracked.deadline {
             self.deadlines.remove(&(tracked.deadline, session));
             self.deadlines.insert((deadline, session));
             tracked.deadline = deadline;

@@ -23,6 +23,20 @@ pub enum StorageError {
         /// The version.
         found: u32,
     },
+    /// The folder was written among other servers than the settings name.
+    #[error(
+        "{} says that this folder belongs to {found}, but the settings name {wanted}. To change the members, \
+         stop every server, give each a copy of the last leader's folder, and delete this file from the copies",
+        file.display()
+    )]
+    OtherEnsemble {
+        /// The file that names the members.
+        file: PathBuf,
+        /// What it says.
+        found: String,
+        /// What the settings say.
+        wanted: String,
+    },
     /// Something that was durable is changed or gone.
     #[error("{} is damaged: {reason}", path.display())]
     Damaged {

@@ -16,6 +16,7 @@ use crate::ServerConfig;
 pub const FORMAT: u32 = 1;
 
 pub const FORMAT_FILE: &str = "format";
+pub const ENSEMBLE_FILE: &str = "ensemble";
 pub const MANIFEST_FILE: &str = "manifest";
 pub const LOG_PREFIX: &str = "log.";
 pub const SNAPSHOT_PREFIX: &str = "snapshot.";
@@ -112,6 +113,6 @@ pub fn numbers(prefix: &str, names: &[String]) -> BTreeSet<Zxid> {
 /// Whether it is what a crash left of [`Folder::replace`].
 pub fn is_unfinished(name: &str) -> bool {
     name.strip_suffix(UNFINISHED_SUFFIX).is_some_and(|name| {
-        [FORMAT_FILE, MANIFEST_FILE].contains(&name) || number(SNAPSHOT_PREFIX, name).is_some()
+        [FORMAT_FILE, ENSEMBLE_FILE, MANIFEST_FILE].contains(&name) || number(SNAPSHOT_PREFIX, name).is_some()
     })
 }

@@ -9,7 +9,9 @@ use zksim_store::Store;
 use zksim_wire::Zxid;
 use zksim_zab::{Durable, Entry};
 
-use super::folder::{self, FORMAT, FORMAT_FILE, Folder, LOG_PREFIX, MANIFEST_FILE, SNAPSHOT_PREFIX};
+use super::folder::{
+    self, ENSEMBLE_FILE, FORMAT, FORMAT_FILE, Folder, LOG_PREFIX, MANIFEST_FILE, SNAPSHOT_PREFIX,
+};
 use super::writer::{Manifest, Tail, Writer, log_from};
 use super::{StorageError, frame, record, snapshot_file};
 use crate::ServerConfig;
@@ -30,6 +32,18 @@ pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, 
     let (format_file, manifest_file) = (folder.file(FORMAT_FILE), folder.file(MANIFEST_FILE));
     if has(FORMAT_FILE) {
         check_format(&format_file, &folder.read_whole(&format_file).await?)?;
+    }
+    // Epochs and zxids are unique only among one set of voters. Under another, committed writes could be lost.
+    let (ensemble_file, ensemble) = (folder.file(ENSEMBLE_FILE), describe_ensemble(config));
+    if has(ENSEMBLE_FILE) {
+        let found = String::from_utf8_lossy(&folder.read_whole(&ensemble_file).await?).trim().to_owned();
+        if found != ensemble {
+            return Err(StorageError::OtherEnsemble {
+                file: ensemble_file.to_path_buf(),
+                found,
+                wanted: ensemble,
+            });
+        }
     }
     let mut manifest = Manifest::default();
     if has(MANIFEST_FILE) {
@@ -88,10 +102,18 @@ pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, 
         // A log that ends before the snapshot is the stale one that a leader's snapshot replaced.
         _ => writer.roll(durable.snapshot).await?,
     }
+    if !has(ENSEMBLE_FILE) {
+        folder.replace(ensemble_file, iter::once(format!("{ensemble}\n").into())).await?;
+    }
     if !has(FORMAT_FILE) {
         folder.replace(format_file, iter::once(format!("{FORMAT}\n").into())).await?;
     }
     Ok((writer, Recovered { store, durable }))
+}
+
+fn describe_ensemble(config: &ServerConfig) -> String {
+    let ids: Vec<_> = config.peers.keys().map(|id| id.0.to_string()).collect();
+    if ids.len() > 1 { format!("servers {}", ids.join(" ")) } else { "one server".to_owned() }
 }
 
 fn check_format(file: &Path, bytes: &[u8]) -> Result<(), StorageError> {

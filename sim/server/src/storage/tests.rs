@@ -24,8 +24,8 @@ fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
 }
 
-fn open(disk: &Arc<MemoryDisk>) -> Result<(Storage, Recovered), StorageError> {
-    let config = ServerConfig {
+fn config() -> ServerConfig {
+    ServerConfig {
         data_dir: "data".into(),
         log_dir: Some("logs".into()),
         snapshot_count: 4,
@@ -33,7 +33,14 @@ fn open(disk: &Arc<MemoryDisk>) -> Result<(Storage, Recovered), StorageError> {
         snapshots_kept: Some(2),
         log_file_bytes: 200,
         ..ServerConfig::default()
-    };
+    }
+}
+
+fn open(disk: &Arc<MemoryDisk>) -> Result<(Storage, Recovered), StorageError> {
+    open_as(disk, config())
+}
+
+fn open_as(disk: &Arc<MemoryDisk>, config: ServerConfig) -> Result<(Storage, Recovered), StorageError> {
     let opening = pin!(async { Storage::recover(Folder::lock(disk.clone(), &config).await?, &config).await });
     let Poll::Ready(opened) = opening.poll(&mut Context::from_waker(Waker::noop())) else {
         panic!("the disk in memory never waits");
@@ -204,4 +211,24 @@ fn a_record_stored_as_data_does_not_turn_a_torn_tail_into_damage() {
     let mut file = record::encode(&[Entry { zxid: Zxid(1), payload: copied }], 0).to_vec();
     file[..8].fill(0);
     assert_eq!(record::scan(&file), Ok(Vec::new()));
+}
+
+#[test]
+fn a_folder_is_refused_under_other_members() {
+    let disk = disk_with(2, false);
+    let peers = (1..=3).map(|id| (zksim_history::ServerId(id), String::new())).collect();
+    let error = open_as(&disk, ServerConfig { peers, ..config() }).err().unwrap().to_string();
+    assert!(error.contains("belongs to one server, but the settings name servers 1 2 3"), "{error}");
+    assert_eq!(open(&disk).unwrap().1.durable.entries.len(), 2);
+}
+
+#[test]
+fn a_snapshot_that_is_due_at_a_restart_waits_for_the_log_to_be_delivered() {
+    let disk = disk_with(4, true);
+    append(&mut open(&disk).unwrap().0, (5..=8).map(|zxid| entry(Zxid(zxid), 1)).collect());
+    let (mut storage, recovered) = open(&disk).unwrap();
+    storage.snapshot_if_due(&recovered.store);
+    assert_eq!(settle(&mut storage).unwrap(), []);
+    storage.snapshot_if_due(&state_at(Zxid(8)));
+    assert_eq!(settle(&mut storage).unwrap(), [Done::Snapshot(Zxid(8))]);
 }

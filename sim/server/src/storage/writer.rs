@@ -140,13 +140,17 @@ impl Writer {
     }
 
     /// The rename decides it: from then on recovery passes over the old log, which ends earlier.
-    pub async fn install(mut self, Snapshot { zxid, chunks }: Snapshot) -> Result<Self, StorageError> {
+    pub async fn install(
+        mut self,
+        Snapshot { zxid, chunks }: Snapshot,
+        purges: bool,
+    ) -> Result<Self, StorageError> {
         assert!(zxid > self.tail.zxid, "the snapshot at {zxid} is not past the log at {}", self.tail.zxid);
         snapshot_file::write(self.folder.clone(), zxid, chunks.into_iter()).await?;
         self.snapshots.insert(zxid);
         self.roll(zxid).await?;
         // With a gap after them, older files are of no use as a fall-back.
-        let steps = self.purge(1);
+        let steps = if purges { self.purge(1) } else { Vec::new() };
         self.folder.run(steps).await?;
         Ok(self)
     }

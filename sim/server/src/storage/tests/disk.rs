@@ -63,7 +63,7 @@ impl State {
     }
 
     pub fn lose_power(&mut self, random: &mut TestRng) {
-        let mut toss = || random.next_u32() % 2 == 0;
+        let mut toss = || random.next_u32().is_multiple_of(2);
         for change in self.unsynced_names.drain(..).filter(|_| toss()) {
             rebind(&mut self.synced_names, &change);
         }
