@@ -78,12 +78,12 @@ impl Setting {
         print(format_args!("  {layout}: {seen}"))
     }
 
-    /// Runs `check` on one and on three of our servers. With `--long`, Apache's go first as a control.
+    /// Runs `check` on one and on three of our servers. With `--long`, three of Apache's go first as a control.
     async fn on_each_size(&self, check: impl AsyncFn(&mut Ensemble) -> Result<String>) -> Result<()> {
-        for server in self.long.then_some(Server::Apache).into_iter().chain([Server::Zksim]) {
-            for nodes in [1, 3] {
-                self.on(Layout::new(server, nodes), &check).await?;
-            }
+        // Not a lone one: while it restarts, it can leave a new connection hanging.
+        let control = self.long.then_some((Server::Apache, 3));
+        for (server, nodes) in control.into_iter().chain([(Server::Zksim, 1), (Server::Zksim, 3)]) {
+            self.on(Layout::new(server, nodes), &check).await?;
         }
         Ok(())
     }

@@ -20,13 +20,14 @@ use crate::peers::{Ensemble, Layout, PATIENCE, Server};
 
 pub(super) async fn run(setting: &Setting) -> Result<()> {
     for server in [Server::Apache, Server::Zksim] {
-        setting.on(Layout::new(server, 1), operate).await?;
+        setting.on(Layout::new(server, 3), operate).await?;
     }
     Ok(())
 }
 
 async fn operate(ensemble: &mut Ensemble) -> Result<String> {
-    let (env, servers) = (Env::tokio(), ensemble.connect_string());
+    let (env, follower) = (Env::tokio(), ensemble.follower().await?);
+    let servers = ensemble.address(follower).to_string();
     let stranger = connect(&env, servers.clone(), LONG_SESSION).await?;
     stranger.ensure_path("/app").await?;
     let config = Config {
@@ -76,7 +77,7 @@ async fn operate(ensemble: &mut Ensemble) -> Result<String> {
     let (.., mut listing) = stranger.watch_children("/app/tree").await?;
     client.close().await;
     hear(&mut listing, ChildrenChanged, "/app/tree").await?;
-    Ok("chroot, digest, ACL provider, multi, TTL and watches worked, across a restart".into())
+    Ok("chroot, digest, ACL provider, multi, TTL and watches worked, across a leader's death".into())
 }
 
 async fn hear(watcher: &mut Watcher, kind: WatchEventKind, path: &str) -> Result<()> {
