@@ -140,7 +140,7 @@ def follow(workers: Workers, writer: KazooClient, reader: KazooClient) -> None:
             pass  # An attempt whose reply was lost has done it.
         expected, start = data[0] if data else None, time.monotonic()
 
-        # A watcher that races with a reconnection can stop for good, on Apache ZooKeeper too.
+        # A watcher that races with a reconnection can stop for good.
         def is_excused() -> bool:
             return start - state_changes[-1] < RECONNECTION_SECONDS < time.monotonic() - start
 

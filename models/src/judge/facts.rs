@@ -9,8 +9,6 @@ use zksim_history::{
 };
 use zksim_wire::{Path, SessionId, Zxid};
 
-use super::config::is_within;
-
 /// Names an attempt across processes.
 pub(crate) type Contender = (NodeId, AttemptId);
 
@@ -110,7 +108,8 @@ impl Facts {
 
     /// Whether `path` is a lock, or one of a lock's nodes.
     pub fn belongs_to_a_lock(&self, path: &str) -> bool {
-        self.locks.iter().any(|lock| is_within(path, lock))
+        let ancestors = path.match_indices('/').map(|(end, _)| &path[..end.max(1)]);
+        ancestors.chain([path]).any(|lock| self.locks.contains(lock))
     }
 
     /// Whether its session or node was taken from it, which no lease can foresee.

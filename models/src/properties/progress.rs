@@ -104,6 +104,7 @@ impl Progress {
     }
 
     pub fn review(&mut self, facts: &Facts, findings: &mut Findings) {
+        self.queues.retain(|_, queue| !queue.waiters.is_empty());
         self.queues.iter_mut().for_each(|(lock, queue)| queue.report_if_stalled(lock, facts, findings));
         self.idle.retain(|server, since| !report_if_idle(*server, *since, facts, findings));
     }

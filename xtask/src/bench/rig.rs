@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokio::sync::{Mutex, MutexGuard, OnceCell};
 
 use super::curator::{Curator, Sessions};
@@ -100,7 +100,7 @@ impl Rig {
                 Ok(())
             };
             if server == Server::Apache {
-                self.warm_up(load).await?;
+                self.warm_up(load).await.context("while warming Apache ZooKeeper")?;
             }
             anyhow::Ok(cluster)
         };

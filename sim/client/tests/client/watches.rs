@@ -122,8 +122,8 @@ fn watchers_hear_of_a_lost_session_and_their_watches_end_with_it() {
 fn a_recipes_watch_that_would_replace_a_lasting_one_is_refused_in_its_turn() {
     let mut script = Script::connected();
     script.send(0, Request::AddWatch { path: "/a".into(), mode: zksim_wire::AddWatchMode::Persistent });
-    script.send(1, Request::GetData { path: "/a".into(), watch: true });
-    assert_eq!(script.sent()[1], Request::Exists { path: "/".into(), watch: false });
+    script.with(1, |_, context| context.send(Request::GetData { path: "/a".into(), watch: true }));
+    assert_eq!(script.sent(), [Request::Exists { path: "/".into(), watch: false }]);
     script.reply(Ok(zksim_wire::Response::Empty));
     assert_eq!(script.heard(1), []);
     script.reply(Ok(zksim_wire::Response::Empty));

@@ -164,6 +164,7 @@ fn a_missing_file_is_noticed() {
 fn purging_keeps_the_newest_snapshots_and_the_log_after_them() {
     let names = disk_with(13, true).state().names();
     let expected = [
+        "data/ensemble",
         "data/format",
         "data/manifest",
         "data/snapshot.0000000000000008",
