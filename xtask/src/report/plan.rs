@@ -10,6 +10,8 @@ use zksim_scenarios::{Experiment, Profile, Scenario, built_in};
 use crate::choice::{LOCKS, use_lock};
 
 const STORM_SIZES: [u32; 5] = [10, 30, 100, 300, 1000];
+/// A single storm of a few clients turns on a few races, so the smaller ones are repeated.
+const GRANTS_FOR_HERD: u32 = 1000;
 /// Enough for a 99.9th percentile in each run.
 const GRANTS_FOR_LATENCY: u32 = 2000;
 /// A naive lock's work grows with the rounds and the square of the clients. This much takes seconds.
@@ -113,6 +115,9 @@ impl Plan {
             // More clients take longer to have their turns, which is no failure to finish.
             let longer = storm.time_limit.high * clients.div_ceil(storm.most_clients().max(1));
             storm.time_limit = longer.min(LONGEST_RUN).into();
+            if self.is_standard {
+                storm.clients[0].rounds = (GRANTS_FOR_HERD / clients.max(&1)).max(1).into();
+            }
             storm.scale_clients((*clients).into()).map(|()| storm).map_err(|cause| anyhow!(cause))
         };
         sizes.iter().map(scale).collect()
