@@ -121,9 +121,9 @@ impl Queue {
             return;
         }
         let nodes: Vec<NodeId> = self.waiters.keys().map(|(node, _)| *node).take(5).collect();
-        let (first, others, moved) = (nodes[0], self.waiters.len() - 1, self.moved);
+        let (waiters, moved) = (self.waiters.len(), self.moved);
         let message = format_args!(
-            "{first} and {others} more wait for {lock}, which has not changed hands since {moved}; the bound is {bound:?}"
+            "{lock} has {waiters} waiter(s), and has not changed hands since {moved}; the bound is {bound:?}"
         );
         findings.lock_broke(PROPERTY, lock, &nodes, message);
         self.moved = findings.now;
