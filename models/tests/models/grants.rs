@@ -140,7 +140,7 @@ fn the_bound_on_a_wait_counts_from_healing() {
     stage.emit(NodeId::World, WorldEvent::Healed);
     stage.fork(|stage| stage.grant(1, token)).holds(&[Probe::ServedAfterHealing]);
     stage.outwait(|bounds| bounds.progress);
-    stage.breaks(Property::Progress, "client-1 and 0 more wait for /lock");
+    stage.breaks(Property::Progress, "/lock has 1 waiter(s)");
     stage.fork(|stage| stage.grant(1, token)).breaks(Property::Progress, "wait for /lock");
 }
 
