@@ -141,7 +141,7 @@ fn the_bound_on_a_wait_counts_from_healing() {
     stage.fork(|stage| stage.grant(1, token)).holds(&[Probe::ServedAfterHealing]);
     stage.outwait(|bounds| bounds.progress);
     stage.breaks(Property::Progress, "/lock has 1 waiter(s)");
-    stage.fork(|stage| stage.grant(1, token)).breaks(Property::Progress, "wait for /lock");
+    stage.fork(|stage| stage.grant(1, token)).breaks(Property::Progress, "/lock has 1 waiter(s)");
 }
 
 #[test]
