@@ -29,7 +29,7 @@ fn framed(body: &[u8]) -> BytesMut {
 }
 
 libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
-    let peers = [1, 2, 3].map(|id| (ServerId(id), String::new())).into();
+    let peers = [1, 2, 3].map(|id| (ServerId(id), id.to_string())).into();
     let puppet = Puppet::start(&MemoryDisk::default(), ServerConfig { peers, ..config() }).unwrap();
     let dial = |third: bool| {
         let hello =

@@ -1,5 +1,6 @@
 //! A server's settings.
 
+mod display;
 mod keys;
 mod member;
 #[cfg(test)]
@@ -18,6 +19,8 @@ pub use self::zoo_cfg::ConfigError;
 const FOUR_LETTER_WORDS: [&str; 7] = ["conf", "envi", "isro", "mntr", "ruok", "srvr", "stat"];
 
 /// One server's settings. The default is a standalone server on 127.0.0.1:2181.
+///
+/// It displays as a `zoo.cfg`, without the settings that have no key there.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ServerConfig {
     /// `myid`.
@@ -106,5 +109,47 @@ impl ServerConfig {
             self.min_session_timeout.unwrap_or(2 * self.tick),
             self.max_session_timeout.unwrap_or(20 * self.tick),
         )
+    }
+
+    /// The settings of this server's Zab.
+    pub fn zab(&self) -> zksim_zab::Config {
+        let voters = self.peers.keys().copied().chain(self.peers.is_empty().then_some(self.id));
+        zksim_zab::Config {
+            tick: self.tick,
+            init_limit: self.init_limit,
+            sync_limit: self.sync_limit,
+            diff_entries: self.diff_entries,
+            diff_bytes: self.diff_bytes,
+            election_wait: self.election_wait,
+            first_counter: self.first_zxid_counter,
+            ..zksim_zab::Config::new(self.id, voters)
+        }
+    }
+
+    /// Says why no server can run with these settings, if none can.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let too_small = [
+            ("tick", "1 ms", self.tick < Duration::from_millis(1)),
+            ("init_limit", "1", self.init_limit == 0),
+            ("sync_limit", "1", self.sync_limit == 0),
+            ("reap_interval", "1 ns", self.reap_interval.is_zero()),
+            ("first_zxid_counter", "1", self.first_zxid_counter == 0),
+        ];
+        if let Some((name, least, _)) = too_small.into_iter().find(|&(.., is_too_small)| is_too_small) {
+            return Err(format!("{name} must be at least {least}"));
+        }
+        if !self.peers.is_empty() && !self.peers.contains_key(&self.id) {
+            return Err(format!("myid is {0}, but there is no server.{0}", self.id.0));
+        }
+        let mut addresses = BTreeSet::new();
+        if let Some((id, address)) = self.peers.iter().find(|&(_, address)| !addresses.insert(address)) {
+            return Err(format!("server.{} shares the address {address} with another server", id.0));
+        }
+        let (shortest, longest) = self.session_timeouts();
+        if shortest > longest {
+            let (shortest, longest) = (shortest.as_millis(), longest.as_millis());
+            return Err(format!("minSessionTimeout ({shortest}) is above maxSessionTimeout ({longest})"));
+        }
+        Ok(())
     }
 }

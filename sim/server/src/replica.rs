@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::Serialize;
 use zksim_history::{ServerEvent, ServerId, Time};
-use zksim_store::{Operation, SnapshotChunks, SnapshotError, SnapshotLoader, Store};
+use zksim_store::{SnapshotChunks, SnapshotError, SnapshotLoader, Store};
 use zksim_zab::{BATCH_BYTES, Durable, Effect, Effects, Entry, Snapshot, Zab};
 
 use crate::{Proposal, ServerConfig, Service, ServiceTimer, ToHost, ToLog, Turn};
@@ -151,26 +151,22 @@ impl Replica {
             Effect::Deliver(Entry { zxid, payload }) => {
                 let proposal: Proposal = postcard::from_bytes(&payload)
                     .map_err(|error| format!("log entry {zxid} is not a transaction: {error}"))?;
-                if let Operation::OpenSession { session, .. } = proposal.transaction.operation
-                    && self.service.store().session(session).is_some()
-                {
-                    return Err(format!("log entry {zxid} opens session {session}, which is open already"));
-                }
-                self.service.handle_commit(zxid, &proposal, turn);
+                self.service.handle_commit(zxid, &proposal, turn).map_err(|error| error.to_string())?;
             }
-            Effect::Became(role) => {
-                self.service.take_role(role, turn);
-            }
+            Effect::Became(role) => self.service.take_role(role, turn),
             Effect::FromFollower(follower, data) | Effect::PingAnswered(follower, data) => {
                 match postcard::from_bytes(&data) {
                     Ok(question) => self.service.handle_question(follower, question, turn),
                     Err(_) => self.drop_link(follower, turn),
                 }
             }
-            Effect::FromLeader(data) => match (postcard::from_bytes(&data), self.zab.nominee()) {
-                (Ok(answer), _) => self.service.handle_answer(answer, turn),
-                (Err(_), leader) => leader.into_iter().for_each(|leader| self.drop_link(leader, turn)),
-            },
+            Effect::FromLeader(data) => {
+                if let Ok(answer) = postcard::from_bytes(&data) {
+                    self.service.handle_answer(answer, turn);
+                } else if let Some(leader) = self.zab.nominee() {
+                    self.drop_link(leader, turn);
+                }
+            }
             Effect::Pinged => {
                 self.zab.answer_ping(encode(&self.service.take_contact_report()), &mut turn.from_zab)
             }
@@ -204,23 +200,6 @@ impl Replica {
     }
 }
 
-impl ServerConfig {
-    /// The settings of this server's Zab.
-    pub fn zab(&self) -> zksim_zab::Config {
-        let voters = self.peers.keys().copied().chain(self.peers.is_empty().then_some(self.id));
-        zksim_zab::Config {
-            tick: self.tick,
-            init_limit: self.init_limit,
-            sync_limit: self.sync_limit,
-            diff_entries: self.diff_entries,
-            diff_bytes: self.diff_bytes,
-            election_wait: self.election_wait,
-            first_counter: self.first_zxid_counter,
-            ..zksim_zab::Config::new(self.id, voters)
-        }
-    }
-}
-
 fn encode(value: &impl Serialize) -> Bytes {
     postcard::to_allocvec(value).expect("memory takes any bytes").into()
 }
@@ -228,5 +207,5 @@ fn encode(value: &impl Serialize) -> Bytes {
 fn load(snapshot: &Snapshot) -> Result<Store, SnapshotError> {
     let mut loader = SnapshotLoader::default();
     snapshot.chunks.iter().try_for_each(|chunk| loader.push(chunk))?;
-    Some(loader.finish()?).filter(|store| store.zxid() == snapshot.zxid).ok_or(SnapshotError::OutOfPlace)
+    loader.finish(snapshot.zxid)
 }

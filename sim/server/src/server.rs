@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use tokio::sync::{mpsc, oneshot};
-use zksim_history::{Role, ServerEvent, ServerId};
+use zksim_history::{Role, ServerEvent};
 use zksim_host::{Env, Task};
 use zksim_store::Store;
 use zksim_wire::{Path, SessionId};
@@ -15,12 +15,9 @@ use crate::{Replica, ServerConfig, ServiceTimer, StorageError, Timer, Turn};
 /// Why a server could not start, or stopped by itself.
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
-    /// The ensemble does not list this server.
-    #[error("myid is {}, but no server line has that number", .id.0)]
-    NotAMember {
-        /// This server.
-        id: ServerId,
-    },
+    /// The settings cannot work.
+    #[error("{0}")]
+    Settings(String),
     /// A port could not be bound.
     #[error("cannot listen on {address}: {cause}")]
     Listen {
@@ -66,9 +63,7 @@ pub struct Server {
 impl Server {
     /// Recovers the data folder, binds the ports and starts to look for a leader.
     pub async fn start(env: Env, config: ServerConfig) -> Result<Self, ServerError> {
-        if !config.peers.is_empty() && !config.peers.contains_key(&config.id) {
-            return Err(ServerError::NotAMember { id: config.id });
-        }
+        config.check().map_err(ServerError::Settings)?;
         let observer = env.clone();
         let report =
             move |error: &ServerError| observer.observe(ServerEvent::Halted { reason: error.to_string() });

@@ -17,6 +17,7 @@ use zksim_host::ConnectionId;
 use zksim_store::{Store, Watches};
 use zksim_wire::{Path, SessionId};
 
+pub use self::commit::ReopenedSession;
 use self::connection::Connection;
 use self::leader::Leader;
 pub use self::message::{Answer, Proposal, Question};
@@ -72,8 +73,9 @@ enum Duty {
 /// let Some(ToLog::Propose(open)) = turn.to_log.pop_front() else { panic!("a session is a write") };
 /// assert!(turn.to_clients.is_empty());
 ///
-/// service.handle_commit(Zxid::new(1, 1), &open, &mut turn);
+/// service.handle_commit(Zxid::new(1, 1), &open, &mut turn)?;
 /// assert!(matches!(turn.to_clients.pop_front(), Some((ConnectionId(1), ToClient::Greet(_)))));
+/// # Ok::<(), zksim_server::ReopenedSession>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Service {
@@ -116,12 +118,12 @@ impl Service {
     }
 
     /// How many watches there are, as ZooKeeper counts them.
-    pub fn watch_count(&self) -> usize {
+    pub(crate) fn watch_count(&self) -> usize {
         self.watches.count()
     }
 
     /// The sessions that have a connection here.
-    pub fn connected_sessions(&self) -> impl Iterator<Item = SessionId> {
+    pub(crate) fn connected_sessions(&self) -> impl Iterator<Item = SessionId> {
         self.attached.keys().copied()
     }
 

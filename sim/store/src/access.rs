@@ -88,7 +88,8 @@ impl Identities {
                 continue;
             }
             expanded_bytes += self.digest_bytes();
-            if &*grant.identity.scheme != "auth" || !(1..=MAX_EXPANDED_ACL_BYTES).contains(&expanded_bytes) {
+            let can_expand = &*grant.identity.scheme == "auth" && !self.digests.is_empty();
+            if !can_expand || expanded_bytes > MAX_EXPANDED_ACL_BYTES {
                 return Err(ErrorCode::InvalidAcl);
             }
             resolved.extend(self.digests.iter().map(|digest| Acl::new(grant.permissions, "digest", digest)));

@@ -22,11 +22,12 @@ impl Store {
         assert!(zxid > self.zxid, "transaction {zxid} is applied after {}", self.zxid);
         self.zxid = zxid;
         let Transaction { wall_millis, ref operation } = *transaction;
-        let mut report = Report { triggers, changes: events.is_observed().then(Vec::new) };
-        let result = Applier { store: self, wall_millis, report: &mut report }.run(operation);
+        let report = Report { triggers, changes: events.is_observed().then(Vec::new) };
+        let mut applier = Applier { store: self, wall_millis, report };
+        let result = applier.run(operation);
+        let changes = applier.report.changes.unwrap_or_default();
         events.emit(|| {
             let cause = cause(operation, result.as_ref().err().copied());
-            let changes = report.changes.unwrap_or_default();
             ServerEvent::Applied(Applied { zxid, wall_millis, cause, changes, digest: self.digest() })
         });
         result
@@ -63,13 +64,13 @@ impl Report<'_> {
     }
 }
 
-struct Applier<'a, 'r> {
+struct Applier<'a> {
     store: &'a mut Store,
     wall_millis: i64,
-    report: &'a mut Report<'r>,
+    report: Report<'a>,
 }
 
-impl Applier<'_, '_> {
+impl Applier<'_> {
     fn run(&mut self, operation: &Operation) -> Result<Response, ErrorCode> {
         match *operation {
             Operation::OpenSession { session, timeout, password } => {
@@ -138,7 +139,7 @@ impl Applier<'_, '_> {
         let (zxid, wall_millis) = (self.store.zxid, self.wall_millis);
         match step {
             Step::Create(new) => self.create(new, identities),
-            // Only a read may call the root that.
+            // Only a read may name the root by the empty path.
             Step::SetData { path, .. } | Step::SetAcl { path, .. } if path.is_empty() => {
                 Err(ErrorCode::BadArguments)
             }
@@ -153,10 +154,8 @@ impl Applier<'_, '_> {
                 Ok(Response::Empty)
             }
             Step::SetData { path, data, version } => {
-                require_version(
-                    self.store.node_for(path, identities, Permissions::WRITE)?.version,
-                    *version,
-                )?;
+                let node = self.store.node_for(path, identities, Permissions::WRITE)?;
+                require_version(node.version, *version)?;
                 let (_, node) = self.store.tree.update(path, |node| {
                     (node.data, node.mzxid, node.mtime) = (data.clone(), zxid, wall_millis);
                     node.version = node.version.wrapping_add(1);
@@ -167,10 +166,8 @@ impl Applier<'_, '_> {
                 Ok(Response::Stat(node.stat()))
             }
             Step::SetAcl { path, acl, version } => {
-                require_version(
-                    self.store.node_for(path, identities, Permissions::ADMIN)?.aversion,
-                    *version,
-                )?;
+                let node = self.store.node_for(path, identities, Permissions::ADMIN)?;
+                require_version(node.aversion, *version)?;
                 let (_, node) = self.store.tree.update(path, |node| {
                     (node.acl, node.aversion) = (acl.clone(), node.aversion.wrapping_add(1));
                     node.hash_content(path);
@@ -179,7 +176,8 @@ impl Applier<'_, '_> {
                 Ok(Response::Stat(node.stat()))
             }
             Step::Check { path, version } => {
-                require_version(self.store.node_for(path, identities, Permissions::READ)?.version, *version)?;
+                let node = self.store.node_for(path, identities, Permissions::READ)?;
+                require_version(node.version, *version)?;
                 Ok(Response::Empty)
             }
         }

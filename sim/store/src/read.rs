@@ -6,6 +6,9 @@ use crate::access::without_hashes;
 use crate::node::Node;
 use crate::{Identities, Store};
 
+/// One small request can name a large node many thousand times.
+const MAX_MULTI_READ_BYTES: usize = 64 << 20;
+
 impl Store {
     /// Answers a read, a ping or whoAmI, or a sync that has been waited for. It leaves no watch: for
     /// that, use [`Watches::answer`](crate::Watches::answer). Other requests are not implemented here.
@@ -35,23 +38,7 @@ impl Store {
                 };
                 Response::Acl { acl, stat: node.stat() }
             }
-            Request::MultiRead(parts) => {
-                let result = |part: &Request| match part {
-                    Request::GetData { path, .. } => Ok(readable(path)
-                        .map(|node| OpResult::Data { data: node.data.clone(), stat: node.stat() })),
-                    Request::GetChildren { path, .. } => {
-                        Ok(readable(path).map(|node| OpResult::Children(node.children())))
-                    }
-                    _ => Err(ErrorCode::MarshallingError),
-                };
-                let mut budget = MAX_MULTI_READ_BYTES;
-                let results = parts.iter().map(|part| {
-                    let result = result(part)?.unwrap_or_else(OpResult::Failed);
-                    budget = budget.checked_sub(size(&result)).ok_or(ErrorCode::MarshallingError)?;
-                    Ok(result)
-                });
-                Response::Multi(results.collect::<Result<_, _>>()?)
-            }
+            Request::MultiRead(parts) => Response::Multi(self.multi_read(parts, identities)?),
             Request::GetEphemerals { prefix } => {
                 let wants_all = matches!(prefix.trim_matches(|c| c <= ' '), "" | "/");
                 let paths =
@@ -69,6 +56,29 @@ impl Store {
         })
     }
 
+    /// Unlike the parts of a multi, these fail one by one.
+    fn multi_read(&self, parts: &[Request], identities: &Identities) -> Result<Vec<OpResult>, ErrorCode> {
+        let readable = |path: &str| self.node_for(path, identities, Permissions::READ);
+        let (mut results, mut bytes) = (Vec::new(), 0);
+        for part in parts {
+            let result = match part {
+                Request::GetData { path, .. } => {
+                    readable(path).map(|node| OpResult::Data { data: node.data.clone(), stat: node.stat() })
+                }
+                Request::GetChildren { path, .. } => {
+                    readable(path).map(|node| OpResult::Children(node.children()))
+                }
+                _ => return Err(ErrorCode::MarshallingError),
+            };
+            bytes += result.as_ref().map_or(0, size);
+            if bytes > MAX_MULTI_READ_BYTES {
+                return Err(ErrorCode::MarshallingError);
+            }
+            results.push(result.unwrap_or_else(OpResult::Failed));
+        }
+        Ok(results)
+    }
+
     /// The node, if it exists and grants any of `wanted`.
     pub(crate) fn node_for(
         &self,
@@ -80,9 +90,6 @@ impl Store {
         identities.require(&node.acl, wanted).map(|()| node)
     }
 }
-
-/// One small request can name a large node many thousand times.
-const MAX_MULTI_READ_BYTES: usize = 64 << 20;
 
 fn size(result: &OpResult) -> usize {
     match result {

@@ -51,8 +51,7 @@ impl Store {
 }
 
 impl SnapshotChunks {
-    /// Whether the last chunk has been taken.
-    pub fn is_finished(&self) -> bool {
+    fn is_finished(&self) -> bool {
         self.digest.is_none()
     }
 
@@ -107,10 +106,13 @@ pub enum SnapshotError {
     /// The state is not the one that was written.
     #[error("the snapshot's digest does not match its contents")]
     WrongDigest,
+    /// The state is sound, but not the one that was expected.
+    #[error("the snapshot holds the state as of {0}")]
+    WrongZxid(Zxid),
 }
 
 /// Builds a store from the chunks of a snapshot.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default)]
 pub struct SnapshotLoader {
     store: Option<Store>,
     last_path: Path,
@@ -130,49 +132,48 @@ impl SnapshotLoader {
         Ok(())
     }
 
-    /// The store, if every chunk has come.
-    pub fn finish(self) -> Result<Store, SnapshotError> {
-        self.store.filter(|_| self.complete).ok_or(SnapshotError::Incomplete)
+    /// The store, if every chunk has come and it is the state as of `zxid`.
+    pub fn finish(self, zxid: Zxid) -> Result<Store, SnapshotError> {
+        let store = self.store.filter(|_| self.complete).ok_or(SnapshotError::Incomplete)?;
+        if store.zxid == zxid { Ok(store) } else { Err(SnapshotError::WrongZxid(store.zxid)) }
     }
 
     fn take(&mut self, record: Record) -> Result<(), SnapshotError> {
-        let fits = match (record, &mut self.store) {
-            _ if self.complete => false,
+        in_place(!self.complete)?;
+        match (record, &mut self.store) {
             (Record::Header { zxid, first_sequence }, None) => {
                 self.store = Some(Store::without_nodes(zxid, first_sequence));
-                true
             }
-            (Record::Session(id, session), Some(store)) => store.add_session(id, session),
-            (Record::Node(path, node), Some(store))
-                if path > &*self.last_path && path::validate(path).is_ok() =>
-            {
+            (Record::Header { .. }, Some(_)) | (_, None) => return Err(SnapshotError::OutOfPlace),
+            (Record::Session(id, session), Some(store)) => in_place(store.add_session(id, session))?,
+            (Record::Node(path, node), Some(store)) => {
+                in_place(path > &*self.last_path && path::validate(path).is_ok())?;
                 self.last_path = path.into();
                 store.tree.insert_unlisted(self.last_path.clone(), node.into_owned());
-                match path::split(path).expect("a valid path is absolute") {
-                    (_, "") => true,
-                    (parent, _) if let Some(family) = self.families.get_mut(parent) => {
-                        family.push(self.last_path.clone());
-                        true
-                    }
-                    (parent, _) => {
-                        self.families.insert(parent.into(), vec![self.last_path.clone()]);
-                        store.tree.get(parent).is_ok()
-                    }
+                let (parent, _) = path::split(path).expect("a valid path is absolute");
+                if let Some(family) = self.families.get_mut(parent) {
+                    family.push(self.last_path.clone());
+                } else if path != "/" {
+                    in_place(store.tree.get(parent).is_ok())?;
+                    self.families.insert(parent.into(), vec![self.last_path.clone()]);
                 }
             }
-            (Record::End { digest }, Some(store)) if store.digest() != digest => {
-                return Err(SnapshotError::WrongDigest);
-            }
-            (Record::End { .. }, Some(store)) => {
+            (Record::End { digest }, Some(store)) => {
+                if store.digest() != digest {
+                    return Err(SnapshotError::WrongDigest);
+                }
+                in_place(store.node_count() > 0)?;
                 for (parent, family) in std::mem::take(&mut self.families) {
                     let names = family.iter().filter_map(|path| path::split(path)).map(|(_, name)| name);
                     store.tree.update(&parent, |parent| parent.set_children(names));
                 }
-                self.complete = store.node_count() > 0;
-                self.complete
+                self.complete = true;
             }
-            _ => false,
-        };
-        if fits { Ok(()) } else { Err(SnapshotError::OutOfPlace) }
+        }
+        Ok(())
     }
+}
+
+fn in_place(fits: bool) -> Result<(), SnapshotError> {
+    if fits { Ok(()) } else { Err(SnapshotError::OutOfPlace) }
 }

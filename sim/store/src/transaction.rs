@@ -129,22 +129,23 @@ impl Writer<'_> {
     }
 
     fn multi(&self, parts: &[Request]) -> Result<Steps, ErrorCode> {
-        let step = |part: &Request| match part {
-            Request::Create(create) => Ok(self.create(create, form_in_multi(create)?)),
-            Request::Delete { .. } | Request::SetData { .. } | Request::Check { .. } => Ok(self.step(part)),
-            _ => Err(ErrorCode::MarshallingError),
-        };
-        // Each ACL is bounded, but thousands of parts could each spell out `auth`.
-        let mut budget = MAX_EXPANDED_ACL_BYTES;
-        let mut within_budget = |step: Step| {
-            if let Step::Create(node) = &step {
-                let bytes = node.acl.iter().map(|grant| grant.identity.id.len()).sum();
-                budget = budget.checked_sub(bytes).ok_or(ErrorCode::InvalidAcl)?;
+        let (mut steps, mut acl_bytes) = (Vec::with_capacity(parts.len()), 0);
+        for part in parts {
+            let mut step = match part {
+                Request::Create(create) => self.create(create, form_in_multi(create)?),
+                Request::Delete { .. } | Request::SetData { .. } | Request::Check { .. } => self.step(part),
+                _ => return Err(ErrorCode::MarshallingError),
+            };
+            // Each ACL is bounded, but thousands of parts could each spell out `auth`.
+            if let Ok(Step::Create(node)) = &step {
+                acl_bytes += node.acl.iter().map(|grant| grant.identity.id.len()).sum::<usize>();
+                if acl_bytes > MAX_EXPANDED_ACL_BYTES {
+                    step = Err(ErrorCode::InvalidAcl);
+                }
             }
-            Ok(step)
-        };
-        let steps = parts.iter().map(|part| Ok(step(part)?.and_then(&mut within_budget)));
-        steps.collect::<Result<_, _>>().map(Steps::Multi)
+            steps.push(step);
+        }
+        Ok(Steps::Multi(steps))
     }
 
     fn create(&self, create: &Create, form: CreateForm) -> Result<Step, ErrorCode> {

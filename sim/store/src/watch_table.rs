@@ -53,10 +53,9 @@ impl<W: Copy + Ord> WatchTable<W> {
 
     /// Returns whether there was such a watch.
     pub fn remove(&mut self, watcher: W, path: &Path) -> bool {
-        self.by_watcher
-            .remove(&(watcher, path.clone()))
-            .map(|mode| self.unlist(watcher, path, mode))
-            .is_some()
+        let Some(mode) = self.by_watcher.remove(&(watcher, path.clone())) else { return false };
+        self.unlist(watcher, path, mode);
+        true
     }
 
     pub fn remove_all(&mut self, watcher: W) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use zksim_wire::WatchEventKind::{ChildrenChanged, Created, DataChanged, Deleted};
 use zksim_wire::{AclList, AddWatchMode, ErrorCode, Path, Permissions, Request, Response, SessionId};
-use zksim_wire::{SetWatches, WatchEvent, WatcherType};
+use zksim_wire::{SetWatches, WatchEvent, WatcherType, Zxid};
 
 use crate::watch_table::{Mode, WatchTable};
 use crate::{Identities, Store};
@@ -144,17 +144,20 @@ impl<W: Copy + Ord> Watches<W> {
             Some(kind) => missed.push(WatchEvent { kind, path: path.clone() }),
             None => table.add(watcher, path, Mode::OneShot),
         };
+        let change = |zxid: Option<Zxid>, kind| match zxid {
+            Some(zxid) => (zxid > watches.since).then_some(kind),
+            None => Some(Deleted),
+        };
         for path in &watches.data {
-            let changed = store.stat(path).map(|stat| (stat.mzxid > watches.since).then_some(DataChanged));
-            fire_or_add(&mut self.data, path, changed.unwrap_or(Some(Deleted)));
+            let mzxid = store.stat(path).map(|stat| stat.mzxid);
+            fire_or_add(&mut self.data, path, change(mzxid, DataChanged));
         }
         for path in &watches.exist {
             fire_or_add(&mut self.data, path, store.stat(path).map(|_| Created));
         }
         for path in &watches.children {
-            let changed =
-                store.stat(path).map(|stat| (stat.pzxid > watches.since).then_some(ChildrenChanged));
-            fire_or_add(&mut self.children, path, changed.unwrap_or(Some(Deleted)));
+            let pzxid = store.stat(path).map(|stat| stat.pzxid);
+            fire_or_add(&mut self.children, path, change(pzxid, ChildrenChanged));
         }
         watches.persistent.iter().for_each(|path| self.add_lasting(watcher, path, AddWatchMode::Persistent));
         watches.recursive.iter().for_each(|path| self.add_lasting(watcher, path, AddWatchMode::Recursive));

@@ -128,7 +128,7 @@ fn text(value: &str) -> Result<&str, String> {
     match value {
         "" => Err("the value is empty".into()),
         _ if value.contains(char::REPLACEMENT_CHARACTER) => Err("the value is not UTF-8".into()),
-        _ if value.starts_with(['"', '\'']) || value.contains(" #") => {
+        _ if value.starts_with(['"', '\'']) || value.contains(" #") || value.contains("\t#") => {
             Err("quotes, or a comment after the value, would be part of it: remove them".into())
         }
         _ => Ok(value),

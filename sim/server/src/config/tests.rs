@@ -63,6 +63,21 @@ fn myid_picks_the_server_line_and_its_client_address() {
 }
 
 #[test]
+fn printed_settings_read_back_the_same() {
+    let common = "dataLogDir=/logs\ntickTime=100\ninitLimit=7\nsyncLimit=3\nminSessionTimeout=150\n\
+                  maxSessionTimeout=900\nmaxClientCnxns=0\nsnapCount=50\n4lw.commands.whitelist=ruok\n\
+                  znode.container.checkIntervalMs=250\ncommitLogCount=9\n";
+    for zoo_cfg in [
+        format!("{STANDALONE}{common}clientPortAddress=::1\nsnapSizeLimitInKb=-1\nautopurge.purgeInterval=0"),
+        format!("{ENSEMBLE}{common}snapSizeLimitInKb=2\nautopurge.snapRetainCount=5"),
+    ] {
+        let (config, _) = read(&zoo_cfg, Some("2")).unwrap();
+        let printed = ServerConfig { data_dir: "DATA".into(), ..config.clone() }.to_string();
+        assert_eq!(read(&printed, Some("2")), Ok((config, Vec::new())), "{printed}");
+    }
+}
+
+#[test]
 fn a_file_saved_on_windows_or_spaced_by_hand_means_the_same() {
     let spelt = "\u{feff}dataDir : DATA \t\r\n\r\n# Clients\r\n  clientPort 21\\\r\n   81  ";
     assert_eq!(read(spelt, None), read(STANDALONE, None));
@@ -87,6 +102,7 @@ fn a_bad_line_stops_start_up_with_its_place_and_cause() {
         ("clientPort=65536", "from 0 to 65535"),
         ("clientPortAddress=localhost:2181", "without a port"),
         ("dataLogDir=/logs # fast disk", "would be part of it"),
+        ("dataLogDir=/logs\t# fast disk", "would be part of it"),
         ("secureClientPort=2281", "no TLS or SASL"),
         ("zookeeper.authProvider.1=x", "no TLS or SASL"),
         ("quorum.auth.enableSasl=true", "no TLS or SASL"),

@@ -1,6 +1,7 @@
 //! Reading ZooKeeper's `zoo.cfg` and `myid`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -63,40 +64,34 @@ fn read_id(file: &Path) -> Result<ServerId, ConfigError> {
     server_id(text.trim().lines().next().unwrap_or_default().trim()).map_err(in_file(file))
 }
 
-/// Checks the settings against each other.
+/// Settles what depends on more than one line.
 fn finish(draft: Draft) -> Result<ServerConfig, String> {
-    let Draft { mut config, members, mut client_host, mut client_port, never_purges, .. } = draft;
-    if !members.is_empty() {
-        let id = config.id.0;
-        let own = members.get(&config.id).ok_or(format!("myid is {id}, but there is no server.{id}"))?;
-        if let (Some(port), Some(other)) = (client_port, own.client_port)
-            && port != other
-        {
-            return Err(format!("clientPort is {port}, but server.{id} says {other}"));
-        }
-        if let (Some(host), Some(other)) = (&client_host, &own.client_host)
-            && host != other
-        {
-            return Err(format!("clientPortAddress is {host}, but server.{id} says {other}"));
-        }
-        client_port = client_port.or(own.client_port);
-        client_host = client_host.or(own.client_host.clone());
-    }
-    let port = client_port.ok_or("clientPort is not set")?;
-    config.client_address = format!("{}:{port}", client_host.as_deref().unwrap_or("127.0.0.1"));
-
+    let Draft { mut config, members, client_host, client_port, never_purges, .. } = draft;
     if members.len() > 1 {
-        config.peers = members.into_iter().map(|(id, member)| (id, member.quorum_address)).collect();
-    }
-    let mut addresses = BTreeSet::new();
-    if let Some((id, address)) = config.peers.iter().find(|&(_, address)| !addresses.insert(address)) {
-        return Err(format!("server.{} shares the address {address} with another server", id.0));
-    }
-    let (shortest, longest) = config.session_timeouts();
-    if shortest > longest {
-        let (shortest, longest) = (shortest.as_millis(), longest.as_millis());
-        return Err(format!("minSessionTimeout ({shortest}) is above maxSessionTimeout ({longest})"));
+        config.peers = members.iter().map(|(&id, member)| (id, member.quorum_address.clone())).collect();
     }
     config.snapshots_kept.take_if(|_| never_purges);
+    config.check()?;
+
+    let (id, own) = (config.id, members.get(&config.id));
+    let port = agreed("clientPort", client_port, id, own.and_then(|own| own.client_port))?;
+    let host = agreed("clientPortAddress", client_host, id, own.and_then(|own| own.client_host.clone()))?;
+    let port = port.ok_or("clientPort is not set")?;
+    config.client_address = format!("{}:{port}", host.as_deref().unwrap_or("127.0.0.1"));
     Ok(config)
+}
+
+/// A value that may have a key of its own, stand in this server's `server.N` line, or both.
+fn agreed<T: Display + PartialEq>(
+    key: &str,
+    by_key: Option<T>,
+    id: ServerId,
+    in_line: Option<T>,
+) -> Result<Option<T>, String> {
+    match (by_key, in_line) {
+        (Some(one), Some(other)) if one != other => {
+            Err(format!("{key} is {one}, but server.{} says {other}", id.0))
+        }
+        (by_key, in_line) => Ok(by_key.or(in_line)),
+    }
 }

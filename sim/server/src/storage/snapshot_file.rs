@@ -26,9 +26,5 @@ pub async fn read(folder: &Folder, zxid: Zxid) -> Result<Store, StorageError> {
         loader.push(chunk).map_err(|error| StorageError::damaged(&file, error))?;
         offset += length as u64;
     }
-    match loader.finish() {
-        Ok(store) if store.zxid() == zxid => Ok(store),
-        Ok(store) => Err(StorageError::damaged(&file, format!("it holds the state as of {}", store.zxid()))),
-        Err(error) => Err(StorageError::damaged(&file, error)),
-    }
+    loader.finish(zxid).map_err(|error| StorageError::damaged(&file, error))
 }

@@ -164,6 +164,7 @@ fn four_letter_words_describe_the_server() {
         ("envi", "\nzookeeper.version=3.8.0-"),
         ("mntr", "\nzk_watch_count\t1\n"),
         ("conf", &port),
+        ("stmk", "stmk is not executed because it is not in the whitelist.\n"),
         ("stat", "stat is not executed because it is not in the whitelist.\n"),
     ] {
         let answer = ask_word(server.address, word);
@@ -211,7 +212,7 @@ fn half_a_handshake_is_not_waited_for_for_ever_on_either_port() {
 fn a_start_that_cannot_work_names_the_cause() {
     let mut rig = Rig::of_three(ServerConfig::default());
     let error = rig.try_start(4).err().unwrap();
-    assert_eq!(error.to_string(), "myid is 4, but no server line has that number");
+    assert_eq!(error.to_string(), "myid is 4, but there is no server.4");
 
     rig.config.client_address = rig.start(1).address.to_string();
     let error = rig.try_start(2).err().unwrap();
@@ -219,4 +220,19 @@ fn a_start_that_cannot_work_names_the_cause() {
         error.to_string().starts_with(&format!("cannot listen on {}: ", rig.config.client_address)),
         "{error}"
     );
+}
+
+#[test]
+fn a_zero_that_would_hang_or_crash_it_is_refused() {
+    let usual = ServerConfig::default;
+    for (name, config) in [
+        ("tick", ServerConfig { tick: Duration::ZERO, ..usual() }),
+        ("init_limit", ServerConfig { init_limit: 0, ..usual() }),
+        ("sync_limit", ServerConfig { sync_limit: 0, ..usual() }),
+        ("reap_interval", ServerConfig { reap_interval: Duration::ZERO, ..usual() }),
+        ("first_zxid_counter", ServerConfig { first_zxid_counter: 0, ..usual() }),
+    ] {
+        let error = Rig::new(config).try_start(1).err().unwrap().to_string();
+        assert!(error.starts_with(&format!("{name} must be at least 1")), "{error}");
+    }
 }

@@ -129,7 +129,7 @@ impl Script {
         self.last_zxid.0 += 1;
         let zxid = self.last_zxid;
         for id in [3, 2, LEADER] {
-            self.on(id, |service, turn| service.handle_commit(zxid, &proposal, turn));
+            self.on(id, |service, turn| service.handle_commit(zxid, &proposal, turn)).unwrap();
         }
     }
 

@@ -1,4 +1,4 @@
-use zksim_wire::{Identity, Permissions};
+use zksim_wire::{Identity, OpResult, Permissions};
 
 use crate::*;
 
@@ -55,4 +55,16 @@ fn credentials_and_their_expansion_are_bounded() {
     assert_eq!(client.identities.authenticate("digest", &[b'b'; 10_000]), Err(ErrorCode::AuthFailed));
     let acl: Vec<_> = (0..200).map(|bits| Acl::new(Permissions(bits), "auth", "")).collect();
     assert_eq!(client.ask(guarded("/a", &acl)), Err(ErrorCode::InvalidAcl));
+}
+
+#[test]
+fn the_parts_of_a_multi_share_the_bound_on_expansion() {
+    let mut client = Client::new();
+    client.identities.authenticate("digest", &[b'a'; 10_000]).unwrap();
+    let part = |number| guarded(&format!("/n{number}"), &[Acl::new(Permissions::ALL, "auth", "")]);
+    let Ok(Response::Multi(results)) = client.ask(Request::Multi((0..200).map(part).collect())) else {
+        panic!("a multi is answered part by part")
+    };
+    let culprit = results.iter().position(|result| *result == OpResult::Failed(ErrorCode::InvalidAcl));
+    assert_eq!(culprit, Some(104), "each id takes 10,029 bytes of the 1 MiB");
 }

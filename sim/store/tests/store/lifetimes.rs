@@ -44,3 +44,12 @@ fn a_write_that_overtakes_the_reaper_saves_a_ttl_node() {
     assert!(client.apply(Operation::Reap { path: "/lease".into() }).is_err());
     assert_eq!((reapable(&client, 1201), reapable(&client, 1202)), (vec![], vec!["/lease"]));
 }
+
+#[test]
+fn an_open_session_cannot_be_opened_again() {
+    let mut client = Client::new();
+    let (session, before) = (client.session, client.store.digest());
+    let again = Operation::OpenSession { session, timeout: Duration::ZERO, password: Password([2; 16]) };
+    assert_eq!(client.apply(again), Err(ErrorCode::BadArguments));
+    assert_eq!(client.store.digest(), before);
+}

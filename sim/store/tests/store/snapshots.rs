@@ -5,10 +5,10 @@ use zksim_store::{SnapshotError, SnapshotLoader};
 
 use crate::*;
 
-fn load(chunks: impl IntoIterator<Item = Bytes>) -> Result<Store, SnapshotError> {
+fn load(zxid: Zxid, chunks: impl IntoIterator<Item = Bytes>) -> Result<Store, SnapshotError> {
     let mut loader = SnapshotLoader::default();
     chunks.into_iter().try_for_each(|chunk| loader.push(&chunk))?;
-    loader.finish()
+    loader.finish(zxid)
 }
 
 fn write() -> impl Strategy<Value = Request> {
@@ -38,7 +38,7 @@ proptest! {
         client.ask(Request::CloseSession).unwrap();
         let chunks: Vec<_> = first.into_iter().chain(chunks).collect();
         prop_assert!(chunks.iter().all(|chunk| chunk.len() < size + 100));
-        prop_assert_eq!(load(chunks), Ok(expected));
+        prop_assert_eq!(load(expected.zxid(), chunks), Ok(expected));
     }
 
     #[test]
@@ -47,9 +47,9 @@ proptest! {
         let mut chunks: Vec<_> = store.snapshot(0).collect();
         let mut whole = chunks.concat();
         *place.get_mut(&mut whole) = byte;
-        prop_assert!(load([whole.into()]).ok().is_none_or(|loaded| loaded.digest() == store.digest()));
+        prop_assert!(load(store.zxid(), [whole.into()]).ok().is_none_or(|loaded| loaded.digest() == store.digest()));
         chunks.remove(place.index(chunks.len()));
-        prop_assert!(load(chunks).is_err());
+        prop_assert!(load(store.zxid(), chunks).is_err());
     }
 }
 
@@ -57,11 +57,17 @@ proptest! {
 fn a_restored_replica_lists_children_in_the_same_order() {
     let mut client = after(vec![create_as("/n", CreateMode::PersistentSequential); 300]);
     let listed = client.children("/");
-    client.store = load(client.store.snapshot(1000)).unwrap();
+    client.store = load(client.store.zxid(), client.store.snapshot(1000)).unwrap();
     assert_eq!(client.children("/"), listed);
 
     let added: Vec<_> = (0..300).map(|_| client.make("/n", CreateMode::PersistentSequential)).collect();
-    assert_eq!(load(client.store.snapshot(1000)).as_ref(), Ok(&client.store));
+    assert_eq!(load(client.store.zxid(), client.store.snapshot(1000)).as_ref(), Ok(&client.store));
     added.iter().for_each(|path| _ = client.ask(delete(path)).unwrap());
     assert_eq!(client.children("/"), listed);
+}
+
+#[test]
+fn a_sound_snapshot_of_another_moment_is_refused() {
+    let store = Client::new().store;
+    assert_eq!(load(Zxid(2), store.snapshot(1000)), Err(SnapshotError::WrongZxid(Zxid(1))));
 }
