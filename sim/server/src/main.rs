@@ -1,11 +1,13 @@
 //! `zksim-server`: the simulated server, unchanged, on real sockets and disks.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::pin::pin;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
@@ -14,45 +16,62 @@ use zksim_server::{Server, ServerConfig};
 
 const BAD_INPUT: u8 = 2;
 
+const AFTER_HELP: &str = "\
+Examples:
+  zksim-server                  Stand alone on 127.0.0.1:2181
+  zksim-server zoo.cfg          Run as that file says
+  zksim-server zoo.cfg --check  Show what that file comes to
+
+Exit status: 0 stopped on request, 1 stopped by a fault, 2 bad arguments or settings";
+
 /// A ZooKeeper-compatible server. SIGTERM or Ctrl-C stops it cleanly.
 #[derive(Parser)]
-#[command(
-    version,
-    after_help = "Exit status: 0 stopped on request, 1 stopped by a fault, 2 bad arguments or settings"
-)]
+#[command(version, after_help = AFTER_HELP)]
 struct Arguments {
     /// ZooKeeper's configuration file [default: stand alone on 127.0.0.1:2181, with data in ./zksim-data]
     #[arg(value_name = "zoo.cfg")]
     zoo_cfg: Option<PathBuf>,
-    /// Print the settings that would be used, and exit
+    /// Print the settings that would be used, as a zoo.cfg, and exit
     #[arg(long)]
     check: bool,
-    /// How much to log on standard error: off, error, warn or info
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    /// How much to log on standard error
+    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = log_level())]
     log: LevelFilter,
+}
+
+fn log_level() -> impl TypedValueParser<Value = LevelFilter> {
+    PossibleValuesParser::new(["off", "error", "warn", "info"]).try_map(|name| name.parse::<LevelFilter>())
 }
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
+        .with_writer(io::stderr)
         .with_ansi(false)
         // Otherwise a log that cannot be written is a panic.
         .log_internal_errors(false)
         .with_target(false)
         .with_max_level(arguments.log)
         .init();
-    let outcome = match settings(&arguments) {
-        Ok(config) if arguments.check => {
-            println!("{config:#?}");
-            Ok(())
-        }
-        Ok(config) => serve(config).map_err(|error| (error, ExitCode::FAILURE)),
-        Err(error) => Err((error, BAD_INPUT.into())),
+    let config = match settings(&arguments) {
+        Ok(config) => config,
+        Err(error) => return fail(&error, BAD_INPUT.into()),
     };
-    let Err((error, code)) = outcome else { return ExitCode::SUCCESS };
-    eprintln!("zksim-server: {error}");
+    let outcome = if arguments.check { print(&config) } else { serve(config) };
+    outcome.map_or_else(|error| fail(&error, ExitCode::FAILURE), |()| ExitCode::SUCCESS)
+}
+
+fn fail(error: &anyhow::Error, code: ExitCode) -> ExitCode {
+    // `eprintln!` would panic on a full disk, which may be the very fault.
+    _ = writeln!(io::stderr(), "zksim-server: {error:#}");
     code
+}
+
+fn print(config: &ServerConfig) -> Result<()> {
+    match write!(io::stdout(), "{config}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot print the settings"),
+    }
 }
 
 fn settings(arguments: &Arguments) -> Result<ServerConfig> {

@@ -103,7 +103,7 @@ impl Shell {
     pub async fn run(mut self, commands: &mut mpsc::UnboundedReceiver<Command>) -> Result<(), ServerError> {
         self.perform();
         self.flush();
-        let outcome = std::future::poll_fn(|context| {
+        let mut outcome = std::future::poll_fn(|context| {
             for _ in 0..ROUNDS_PER_POLL {
                 let had_input = self.take_disk_work(context)
                     | self.take_commands(commands, context)
@@ -121,6 +121,9 @@ impl Shell {
         })
         .await;
         drop(self.network);
+        if outcome.is_ok() {
+            outcome = self.storage.seal().await.map_err(ServerError::from);
+        }
         self.storage.close().await;
         outcome
     }
@@ -248,10 +251,13 @@ impl Shell {
                     });
                 }
                 Input::Word(word) => {
-                    let (config, address, uptime) =
-                        (&self.config, self.client_address, self.turn.now - self.started);
-                    let subject =
-                        Subject { config, address, replica: &self.replica, clients: &self.clients, uptime };
+                    let subject = Subject {
+                        config: &self.config,
+                        address: self.client_address,
+                        replica: &self.replica,
+                        clients: &self.clients,
+                        uptime: self.turn.now - self.started,
+                    };
                     self.clients.answer_word(connection, subject.answer(word), &mut *self.network);
                 }
                 Input::UnknownOpCode(xid) => {
@@ -316,17 +322,17 @@ impl Shell {
         while self.outcome.is_none() {
             self.replica.flush(&mut self.turn);
             self.perform();
-            if !self.links.flush(self.turn.now, &mut *self.network) {
-                self.clients.flush(&mut *self.network);
-                self.log_role();
-                self.deadline = self
-                    .replica
-                    .next_deadline()
-                    .min(self.links.next_deadline())
-                    .min(self.clients.next_deadline());
-                return self.storage.snapshot_if_due(self.replica.service().store());
+            let lost_a_link = self.links.flush(self.turn.now, &mut *self.network);
+            if lost_a_link {
+                // Zab may have more to say about that.
+                self.take_link_events();
+                continue;
             }
-            self.take_link_events();
+            self.clients.flush(&mut *self.network);
+            self.log_role();
+            let sockets_deadline = self.links.next_deadline().min(self.clients.next_deadline());
+            self.deadline = self.replica.next_deadline().min(sockets_deadline);
+            return self.storage.snapshot_if_due(self.replica.service().store());
         }
     }
 

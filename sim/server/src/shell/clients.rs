@@ -111,11 +111,12 @@ impl Clients {
     ) -> Option<Input> {
         let client = self.clients.get_mut(&connection)?;
         let input = client.next_input(now);
+        let should_read = !client.is_held_back();
         if input.is_some() {
             self.traffic.received += 1;
-        } else if client.is_reading == client.is_held_back() {
-            client.is_reading = !client.is_reading;
-            network.set_reading(connection, client.is_reading);
+        } else if client.is_reading != should_read {
+            client.is_reading = should_read;
+            network.set_reading(connection, should_read);
         }
         input
     }

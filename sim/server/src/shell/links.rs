@@ -25,7 +25,7 @@ const MAX_STRANGERS: usize = 64;
 const FIRST_BACK_OFF: Duration = Duration::from_millis(2);
 const LONGEST_BACK_OFF: Duration = Duration::from_millis(250);
 
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
 struct Hello {
     protocol: [u8; 8],
     from: ServerId,
@@ -136,18 +136,21 @@ impl Links {
             Ok(Some(frame)) => postcard::from_bytes::<Hello>(&frame).ok(),
             Err(_) => None,
         };
-        match hello {
+        match hello.filter(|hello| hello.protocol == PROTOCOL) {
             Some(hello) if self.expects(&hello, dialled) => {
-                self.establish(connection, hello.from, now, network)
+                return self.establish(connection, hello.from, now, network);
             }
-            _ => {
-                tracing::warn!(
-                    ?hello,
-                    "refused a quorum connection that is not from a server of this ensemble"
-                );
-                self.close(connection, now, network);
-            }
+            Some(hello) => tracing::warn!(
+                "refused a quorum connection from {} to {} of {}: this is {} of {}. Compare their `server.N` lines",
+                hello.from,
+                hello.to,
+                numbers(&hello.ensemble),
+                self.id,
+                numbers(&self.ensemble),
+            ),
+            None => tracing::warn!("refused a quorum connection that does not speak this server's protocol"),
         }
+        self.close(connection, now, network);
     }
 
     /// The next change of a link, or the next message.
@@ -183,7 +186,9 @@ impl Links {
                 stuck = Some(*connection);
             }
         }
-        stuck.inspect(|&connection| self.close(connection, now, network)).is_some()
+        let Some(connection) = stuck else { return false };
+        self.close(connection, now, network);
+        true
     }
 
     /// Ends a link that Zab counts as down already.
@@ -251,6 +256,10 @@ impl Greeting {
     fn new(dialled: Option<ServerId>, give_up_at: Time) -> Self {
         Self { socket: Socket::new(MAX_HELLO_LEN), dialled, give_up_at }
     }
+}
+
+fn numbers(ensemble: &[ServerId]) -> String {
+    format!("{:?}", ensemble.iter().map(|id| id.0).collect::<Vec<_>>())
 }
 
 fn put(value: &impl Serialize, socket: &mut Socket) {

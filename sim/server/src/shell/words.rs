@@ -11,9 +11,9 @@ use crate::{Replica, ServerConfig};
 /// Clients choose what to ask by the number in front.
 const VERSION: &str = concat!("3.8.0-zksim-", env!("CARGO_PKG_VERSION"));
 /// Every word of ZooKeeper's. Those that this server lacks are refused like any that is not enabled.
-const WORDS: [&str; 17] = [
+const WORDS: [&str; 18] = [
     "conf", "cons", "crst", "dirs", "dump", "envi", "gtmk", "hash", "isro", "mntr", "ruok", "srst", "srvr",
-    "stat", "wchc", "wchp", "wchs",
+    "stat", "stmk", "wchc", "wchp", "wchs",
 ];
 
 /// A word that stands where a connection's first length would.

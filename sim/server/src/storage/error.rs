@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use zksim_host::DiskError;
 
-use super::folder::FORMAT;
+use super::labels::FORMAT;
 
 /// A fault that stops the server. Each names its file or folder.
 #[derive(Debug, thiserror::Error)]

@@ -12,9 +12,6 @@ use zksim_wire::Zxid;
 use super::StorageError;
 use crate::ServerConfig;
 
-/// The version of everything in the folder, transactions and their meaning included.
-pub const FORMAT: u32 = 1;
-
 pub const FORMAT_FILE: &str = "format";
 pub const ENSEMBLE_FILE: &str = "ensemble";
 pub const MANIFEST_FILE: &str = "manifest";
@@ -66,6 +63,10 @@ impl Folder {
         Ok(())
     }
 
+    pub async fn list(&self, folder: &Path) -> Result<BTreeSet<String>, StorageError> {
+        Ok(self.disk.list(folder).await?.into_iter().collect())
+    }
+
     pub async fn read_whole(&self, file: &Path) -> Result<Bytes, StorageError> {
         Ok(self.disk.read(file, 0, isize::MAX as usize).await?)
     }
@@ -106,7 +107,7 @@ fn number(prefix: &str, name: &str) -> Option<Zxid> {
     (numbered(prefix, zxid) == name).then_some(zxid)
 }
 
-pub fn numbers(prefix: &str, names: &[String]) -> BTreeSet<Zxid> {
+pub fn numbers(prefix: &str, names: &BTreeSet<String>) -> BTreeSet<Zxid> {
     names.iter().filter_map(|name| number(prefix, name)).collect()
 }
 

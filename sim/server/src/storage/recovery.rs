@@ -1,7 +1,6 @@
 //! Reading the folder back after a stop, a crash or a power loss.
 
-use std::iter;
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use zksim_host::DiskStep;
@@ -9,11 +8,10 @@ use zksim_store::Store;
 use zksim_wire::Zxid;
 use zksim_zab::{Durable, Entry};
 
-use super::folder::{
-    self, ENSEMBLE_FILE, FORMAT, FORMAT_FILE, Folder, LOG_PREFIX, MANIFEST_FILE, SNAPSHOT_PREFIX,
-};
-use super::writer::{Manifest, Tail, Writer, log_from};
-use super::{StorageError, frame, record, snapshot_file};
+use super::folder::{self, FORMAT_FILE, Folder, LOG_PREFIX, MANIFEST_FILE, SNAPSHOT_PREFIX};
+use super::manifest::Manifest;
+use super::writer::{Tail, Writer, log_from};
+use super::{StorageError, labels, record, snapshot_file};
 use crate::ServerConfig;
 
 /// What a server starts from. All of it is synced.
@@ -25,30 +23,21 @@ pub struct Recovered {
     pub durable: Durable,
 }
 
+/// How a log file ends.
+struct Ending {
+    tail: Tail,
+    /// Writes the last batch again, just as it is.
+    rewrite: Option<DiskStep>,
+    /// Whether anything but zeros follows the last sound record.
+    is_torn: bool,
+}
+
 /// Changes no file until everything has been read and found sound.
 pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, Recovered), StorageError> {
-    let names = folder.disk.list(&folder.data).await?;
-    let has = |wanted: &str| names.iter().any(|name| name == wanted);
-    let (format_file, manifest_file) = (folder.file(FORMAT_FILE), folder.file(MANIFEST_FILE));
-    if has(FORMAT_FILE) {
-        check_format(&format_file, &folder.read_whole(&format_file).await?)?;
-    }
-    // Epochs and zxids are unique only among one set of voters. Under another, committed writes could be lost.
-    let (ensemble_file, ensemble) = (folder.file(ENSEMBLE_FILE), describe_ensemble(config));
-    if has(ENSEMBLE_FILE) {
-        let found = String::from_utf8_lossy(&folder.read_whole(&ensemble_file).await?).trim().to_owned();
-        if found != ensemble {
-            return Err(StorageError::OtherEnsemble {
-                file: ensemble_file.to_path_buf(),
-                found,
-                wanted: ensemble,
-            });
-        }
-    }
-    let mut manifest = Manifest::default();
-    if has(MANIFEST_FILE) {
-        manifest = decode_manifest(&manifest_file, &folder.read_whole(&manifest_file).await?)?;
-    }
+    let names = folder.list(&folder.data).await?;
+    labels::check(folder, &names, config).await?;
+    let has_manifest = names.contains(MANIFEST_FILE);
+    let manifest = if has_manifest { Manifest::read(folder).await? } else { Manifest::default() };
 
     // An older snapshot is no fall-back: a server that doubts its disk stops, and says why.
     let snapshots = folder::numbers(SNAPSHOT_PREFIX, &names);
@@ -58,39 +47,24 @@ pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, 
     };
     let mut durable = Durable { epochs: manifest.epochs, snapshot: store.zxid(), entries: Vec::new() };
 
-    let logs = folder::numbers(LOG_PREFIX, &folder.disk.list(&folder.logs).await?);
-    let is_new = logs.is_empty() && snapshots.is_empty() && !has(FORMAT_FILE) && !has(MANIFEST_FILE);
-    if !is_new && logs.last().is_none_or(|&newest| newest < manifest.newest_log) {
-        return Err(StorageError::damaged(&folder.log(manifest.newest_log), "it is missing"));
-    }
-    let first = log_from(&logs, durable.snapshot).or(is_new.then_some(Zxid::ZERO)).ok_or_else(|| {
-        let reason = format!("the log after {} is missing, or a later snapshot is", durable.snapshot);
-        StorageError::damaged(&folder.logs, reason)
-    })?;
-    let mut tail = Tail::start(folder, first);
-    let mut last_batch = None;
-    for &previous in logs.range(first..) {
-        if previous != tail.zxid {
-            let reason = format!("it ends at {}, but the next log file follows {previous}", tail.zxid);
-            return Err(StorageError::damaged(&tail.file, reason));
-        }
-        tail = Tail::start(folder, previous);
-        let bytes = folder.read_whole(&tail.file).await?;
-        let offset = replay(&bytes, &mut tail, &mut durable)?;
-        let bytes = bytes.slice(offset as usize..tail.length as usize);
-        last_batch = (!bytes.is_empty()).then(|| DiskStep::Write { file: tail.file.clone(), offset, bytes });
-    }
-    if durable.last_zxid().epoch() > durable.epochs.accepted {
-        let reason = format!("it is missing or old: the history reaches {}", durable.last_zxid());
-        return Err(StorageError::damaged(&manifest_file, reason));
-    }
+    let logs = folder::numbers(LOG_PREFIX, &folder.list(&folder.logs).await?);
+    let is_new = logs.is_empty() && snapshots.is_empty() && !has_manifest && !names.contains(FORMAT_FILE);
+    let ending = if is_new { None } else { Some(read_log(folder, &logs, &manifest, &mut durable).await?) };
 
     // After a kill, what was just read may be only in the page cache.
     let mut steps =
         vec![DiskStep::SyncFolder(folder.data.clone()), DiskStep::SyncFolder(folder.logs.clone())];
-    // After a failed sync Linux counts those pages as clean, so only writing them again makes a sync count.
-    steps.extend(last_batch);
-    steps.extend(tail.cut().into_iter().filter(|_| !is_new));
+    let mut tail = Tail::start(folder, Zxid::ZERO);
+    if let Some(ending) = ending {
+        tail = ending.tail;
+        if ending.is_torn {
+            let file = tail.file.display();
+            tracing::warn!("{file} ended in an unfinished write after {}, which is dropped", tail.zxid);
+        }
+        // After a failed sync Linux counts those pages as clean, so only writing them again makes a sync count.
+        steps.extend(ending.rewrite);
+        steps.extend(tail.cut());
+    }
     let unfinished = names.iter().filter(|name| folder::is_unfinished(name));
     steps.extend(unfinished.map(|name| DiskStep::Remove(folder.file(name))));
     folder.run(steps).await?;
@@ -102,47 +76,59 @@ pub async fn recover(folder: &Folder, config: &ServerConfig) -> Result<(Writer, 
         // A log that ends before the snapshot is the stale one that a leader's snapshot replaced.
         _ => writer.roll(durable.snapshot).await?,
     }
-    if !has(ENSEMBLE_FILE) {
-        folder.replace(ensemble_file, iter::once(format!("{ensemble}\n").into())).await?;
-    }
-    if !has(FORMAT_FILE) {
-        folder.replace(format_file, iter::once(format!("{FORMAT}\n").into())).await?;
-    }
+    labels::write_missing(folder, &names, config).await?;
     Ok((writer, Recovered { store, durable }))
 }
 
-fn describe_ensemble(config: &ServerConfig) -> String {
-    let ids: Vec<_> = config.peers.keys().map(|id| id.0.to_string()).collect();
-    if ids.len() > 1 { format!("servers {}", ids.join(" ")) } else { "one server".to_owned() }
-}
-
-fn check_format(file: &Path, bytes: &[u8]) -> Result<(), StorageError> {
-    match String::from_utf8_lossy(bytes).trim().parse() {
-        Ok(FORMAT) => Ok(()),
-        Ok(found) if found > FORMAT => Err(StorageError::NewerFormat { file: file.to_owned(), found }),
-        _ => Err(StorageError::damaged(file, "it does not hold a format version")),
+/// Adds the entries that follow its snapshot to `durable`, and makes sure that no file is missing.
+async fn read_log(
+    folder: &Folder,
+    logs: &BTreeSet<Zxid>,
+    manifest: &Manifest,
+    durable: &mut Durable,
+) -> Result<Ending, StorageError> {
+    if logs.last().is_none_or(|&newest| newest < manifest.newest_log) {
+        return Err(StorageError::damaged(&folder.log(manifest.newest_log), "it is missing"));
     }
+    let Some(first) = log_from(logs, durable.snapshot) else {
+        let reason = format!("the log after {} is missing, or a later snapshot is", durable.snapshot);
+        return Err(StorageError::damaged(&folder.logs, reason));
+    };
+    let mut ending = read_file(folder, first, durable).await?;
+    for &previous in logs.range(first..).skip(1) {
+        if previous != ending.tail.zxid {
+            let reason = format!("it ends at {}, but the next log file follows {previous}", ending.tail.zxid);
+            return Err(StorageError::damaged(&ending.tail.file, reason));
+        }
+        ending = read_file(folder, previous, durable).await?;
+    }
+    if durable.last_zxid().epoch() > manifest.epochs.accepted {
+        let reason = format!("it is missing or old: the history reaches {}", durable.last_zxid());
+        return Err(StorageError::damaged(&folder.file(MANIFEST_FILE), reason));
+    }
+    Ok(ending)
 }
 
-fn decode_manifest(file: &Path, bytes: &[u8]) -> Result<Manifest, StorageError> {
-    let manifest = frame::decode(bytes).and_then(|body| postcard::from_bytes(body).ok());
-    manifest.ok_or_else(|| StorageError::damaged(file, "it fails its checksum"))
-}
-
-/// Moves `tail` to the end of its file's sound records, and keeps those that follow the snapshot.
-/// Returns where the last batch starts.
-fn replay(bytes: &[u8], tail: &mut Tail, durable: &mut Durable) -> Result<u64, StorageError> {
-    let mut last_batch = 0;
-    for record in record::scan(bytes).map_err(|damage| StorageError::damaged(&tail.file, damage))? {
+/// Reads the sound records of the file that follows `previous`.
+async fn read_file(folder: &Folder, previous: Zxid, durable: &mut Durable) -> Result<Ending, StorageError> {
+    let mut tail = Tail::start(folder, previous);
+    let bytes = folder.read_whole(&tail.file).await?;
+    let mut batch_start = 0;
+    for record in record::scan(&bytes).map_err(|damage| StorageError::damaged(&tail.file, damage))? {
         if record.zxid <= tail.zxid {
             return Err(StorageError::damaged(&tail.file, format!("{} follows {}", record.zxid, tail.zxid)));
         }
-        (tail.zxid, tail.length, last_batch) = (record.zxid, record.end as u64, record.synced);
+        (tail.zxid, tail.length, batch_start) = (record.zxid, record.end as u64, record.synced);
         if record.zxid > durable.snapshot {
-            durable
-                .entries
-                .push(Entry { zxid: record.zxid, payload: Bytes::copy_from_slice(record.payload) });
+            let payload = Bytes::copy_from_slice(record.payload);
+            durable.entries.push(Entry { zxid: record.zxid, payload });
         }
     }
-    Ok(last_batch)
+    let end = tail.length as usize;
+    let rewrite = (end > 0).then(|| DiskStep::Write {
+        file: tail.file.clone(),
+        offset: batch_start,
+        bytes: bytes.slice(batch_start as usize..end),
+    });
+    Ok(Ending { tail, rewrite, is_torn: bytes[end..].iter().any(|&byte| byte != 0) })
 }

@@ -12,6 +12,7 @@ use proptest::test_runner::RngSeed;
 use zksim_history::Events;
 use zksim_store::{Operation, Transaction};
 use zksim_wire::{Password, SessionId};
+use zksim_zab::Snapshot;
 
 use self::disk::MemoryDisk;
 use super::*;
@@ -41,11 +42,14 @@ fn open(disk: &Arc<MemoryDisk>) -> Result<(Storage, Recovered), StorageError> {
 }
 
 fn open_as(disk: &Arc<MemoryDisk>, config: ServerConfig) -> Result<(Storage, Recovered), StorageError> {
-    let opening = pin!(async { Storage::recover(Folder::lock(disk.clone(), &config).await?, &config).await });
-    let Poll::Ready(opened) = opening.poll(&mut Context::from_waker(Waker::noop())) else {
+    finish(async { Storage::recover(Folder::lock(disk.clone(), &config).await?, &config).await })
+}
+
+fn finish<T>(work: impl Future<Output = T>) -> T {
+    let Poll::Ready(output) = pin!(work).poll(&mut Context::from_waker(Waker::noop())) else {
         panic!("the disk in memory never waits");
     };
-    opened
+    output
 }
 
 fn settle(storage: &mut Storage) -> Result<Vec<Done>, StorageError> {
@@ -174,6 +178,23 @@ fn purging_keeps_the_newest_snapshots_and_the_log_after_them() {
         "logs/log.000000000000000c",
     ];
     assert_eq!(names, expected);
+}
+
+#[test]
+fn a_leaders_snapshot_removes_older_files_only_if_purging_is_on() {
+    for snapshots_kept in [Some(2), None] {
+        let disk = disk_with(5, true);
+        let (mut storage, _) = open_as(&disk, ServerConfig { snapshots_kept, ..config() }).unwrap();
+        let chunks = state_at(Zxid(9)).snapshot(64).collect();
+        storage.submit(DiskOp::InstallSnapshot(Snapshot { zxid: Zxid(9), chunks }));
+        assert_eq!(settle(&mut storage).unwrap(), [Done::Step]);
+
+        let names = disk.state().names();
+        for old in ["data/snapshot.0000000000000004", FIRST_LOG, "logs/log.0000000000000003"] {
+            assert_eq!(names.contains(&old.into()), snapshots_kept.is_none(), "{old} in {names:?}");
+        }
+        assert_eq!(open(&disk).unwrap().1.store, state_at(Zxid(9)));
+    }
 }
 
 #[test]

@@ -1,17 +1,17 @@
 //! Zab's disk steps. Each takes the writer, and gives it back once the step is durable.
 
 use std::collections::BTreeSet;
+use std::mem;
 use std::path::Path;
 use std::sync::Arc;
-use std::{iter, mem};
 
-use serde::{Deserialize, Serialize};
 use zksim_host::DiskStep;
 use zksim_wire::Zxid;
 use zksim_zab::{Entry, Epochs, Snapshot};
 
-use super::folder::{Folder, MANIFEST_FILE};
-use super::{StorageError, frame, record, snapshot_file};
+use super::folder::Folder;
+use super::manifest::Manifest;
+use super::{StorageError, record, snapshot_file};
 
 const MOST_RESERVED_BYTES: u64 = 1 << 20;
 
@@ -24,14 +24,6 @@ pub struct Writer {
     /// Each log file, by the zxid that its first entry follows. There is always one.
     pub logs: BTreeSet<Zxid>,
     pub tail: Tail,
-}
-
-/// What the other files cannot say.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Manifest {
-    pub epochs: Epochs,
-    /// Set before that file takes entries, so that its loss is noticed. A crash may leave a later one.
-    pub newest_log: Zxid,
 }
 
 /// The end of the newest log file.
@@ -82,12 +74,7 @@ impl Writer {
         if mem::replace(&mut self.manifest.newest_log, previous) == previous {
             return Ok(());
         }
-        self.save_manifest().await
-    }
-
-    async fn save_manifest(&self) -> Result<(), StorageError> {
-        let body = postcard::to_stdvec(&self.manifest).expect("a vector takes any bytes");
-        self.folder.replace(self.folder.file(MANIFEST_FILE), iter::once(frame::encode(&body))).await
+        self.manifest.save(&self.folder).await
     }
 
     /// One write and one sync, however many entries there are.
@@ -150,14 +137,16 @@ impl Writer {
         self.snapshots.insert(zxid);
         self.roll(zxid).await?;
         // With a gap after them, older files are of no use as a fall-back.
-        let steps = if purges { self.purge(1) } else { Vec::new() };
-        self.folder.run(steps).await?;
+        if purges {
+            let removals = self.purge(1);
+            self.folder.run(removals).await?;
+        }
         Ok(self)
     }
 
     pub async fn store_epochs(mut self, change: impl FnOnce(&mut Epochs)) -> Result<Self, StorageError> {
         change(&mut self.manifest.epochs);
-        self.save_manifest().await?;
+        self.manifest.save(&self.folder).await?;
         Ok(self)
     }
 

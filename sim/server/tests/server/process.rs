@@ -1,7 +1,8 @@
 //! The real binary: its command line, its signals, and its files going wrong.
 
 use std::fs::{self, File};
-use std::net::SocketAddr;
+use std::io::{self, PipeWriter};
+use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
@@ -13,7 +14,7 @@ use zksim_wire::{CreateMode, OpCode, Reply, Request, Response, Zxid};
 use zksim_zab::{DiskOp, Entry};
 
 use crate::script::create;
-use crate::sockets::{Peer, encoded, eventually};
+use crate::sockets::{Peer, encoded, eventually, free_addresses};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_zksim-server");
 const FIRST_LOG: &str = "log.0000000000000000";
@@ -163,15 +164,32 @@ fn sigterm_stops_it_cleanly_and_frees_the_folder() {
     assert_holds(&mut site.launch(), &paths);
 }
 
-#[test]
-fn a_torn_tail_costs_only_the_last_write() {
-    let site = Site::new("");
-    site.fill(3);
+fn tear_last_record(site: &Site) {
     edit(&site.data().join(FIRST_LOG), |log| {
         let end = log.iter().rposition(|&byte| byte != 0).unwrap();
         log.truncate(end - 3);
     });
-    assert_eq!(children(&mut site.launch().session(), "/"), ["/n0000000000", "/n0000000001", "/zookeeper"]);
+}
+
+#[test]
+fn a_torn_tail_costs_only_the_last_write_and_is_reported() {
+    let site = Site::new("");
+    site.fill(3);
+    tear_last_record(&site);
+    let mut server = site.launch();
+    assert_eq!(children(&mut server.session(), "/"), ["/n0000000000", "/n0000000001", "/zookeeper"]);
+    let warning = format!("data/{FIRST_LOG} ended in an unfinished write after 0x100000003");
+    assert!(server.log().contains(&warning), "{}", server.log());
+}
+
+#[test]
+fn after_a_clean_stop_damage_to_the_last_write_does_not_pass_for_a_torn_tail() {
+    let site = Site::new("");
+    let mut server = site.launch();
+    create_until_refused(&mut server.session(), 3);
+    server.terminate();
+    tear_last_record(&site);
+    site.launch().ends_with(1, &format!("data/{FIRST_LOG} is damaged: it ends at 0x100000003"));
 }
 
 #[test]
@@ -243,6 +261,36 @@ fn settings_are_checked_before_anything_is_written() {
 
     let defaults = Command::new(BINARY).arg("--check").current_dir(&site.0).output().unwrap();
     let printed = String::from_utf8(defaults.stdout).unwrap();
-    assert!(printed.contains("127.0.0.1:2181") && printed.contains("zksim-data"), "{printed}");
+    assert!(
+        printed.starts_with("dataDir=zksim-data\nclientPortAddress=127.0.0.1\nclientPort=2181\n"),
+        "{printed}"
+    );
     assert!(!site.0.path().join("zksim-data").exists());
+}
+
+/// Every write to it fails.
+fn closed_pipe() -> PipeWriter {
+    io::pipe().unwrap().1
+}
+
+#[test]
+fn it_serves_and_keeps_its_exit_status_when_its_output_cannot_be_written() {
+    let site = Site::new("");
+    let unheard = |arguments: &[&str]| {
+        let mut command = Command::new(BINARY);
+        command.args(arguments).current_dir(&site.0).stdout(closed_pipe()).stderr(closed_pipe());
+        command
+    };
+    assert_eq!(unheard(&["--check"]).status().unwrap().code(), Some(0));
+    assert_eq!(unheard(&["missing.cfg"]).status().unwrap().code(), Some(2));
+
+    let [address] = free_addresses();
+    fs::write(site.0.path().join("zoo.cfg"), format!("dataDir=data\nclientPort={}", address.port())).unwrap();
+    let mut server = Process { child: unheard(&["zoo.cfg"]).spawn().unwrap(), log: "/dev/null".into() };
+    eventually("the server listens", || {
+        assert_eq!(server.child.try_wait().unwrap(), None);
+        TcpStream::connect(address).ok()
+    });
+    assert!(Peer::session(address).call(&next_node()).is_ok());
+    assert_eq!(unheard(&["zoo.cfg"]).status().unwrap().code(), Some(1), "the folder is in use");
 }

@@ -79,6 +79,19 @@ fn a_silent_session_ends_at_the_first_tick_after_its_timeout_and_its_nodes_go_on
 }
 
 #[test]
+fn resuming_with_a_shorter_timeout_brings_no_deadline_forward() {
+    let mut script = Script::new();
+    let first = script.connect(LEADER, &new_session(20_000));
+    script.settle();
+    let session = script.greeting(first);
+    let second = script.connect(2, &ConnectRequest { timeout_millis: 4000, ..resume(&session) });
+    script.settle();
+    assert_eq!(script.greeting(second).timeout_millis, 4000);
+    assert_eq!(script.wait(21_999), 0);
+    assert_eq!(script.wait(1), 1);
+}
+
+#[test]
 fn the_wall_clock_ends_no_session() {
     let mut script = Script::new();
     script.open(LEADER);

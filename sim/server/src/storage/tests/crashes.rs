@@ -3,7 +3,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use zksim_zab::{Durable, Snapshot};
+use zksim_zab::Durable;
 
 use super::*;
 
@@ -102,8 +102,10 @@ impl Owner {
         let Durable { epochs, snapshot, entries } = durable;
         assert_eq!(store, state_at(snapshot));
         assert!([self.done.accepted, self.asked.accepted].contains(&epochs.accepted));
-        let mut allowed: Vec<_> =
-            [&self.done, &self.asked].into_iter().filter(|it| it.after(snapshot).is_some()).collect();
+        let mut allowed: Vec<_> = [&self.done, &self.asked]
+            .into_iter()
+            .filter(|history| history.after(snapshot).is_some())
+            .collect();
         allowed.sort_by_key(|history| history.entries.len());
         let (least, most) = (allowed[0], allowed[allowed.len() - 1]);
         assert!(
@@ -126,16 +128,17 @@ proptest! {
 
     #[test]
     fn what_was_confirmed_or_recovered_survives_every_later_crash(
-        lives in vec((vec(action(), 0..25), 0..90_usize, any::<bool>()), 1..6),
+        lives in vec((vec(action(), 0..25), 0..90_usize, any::<bool>(), any::<bool>()), 1..6),
         seed: [u8; 32],
     ) {
         let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed);
         let (disk, mut owner) = (Arc::new(MemoryDisk::default()), Owner::default());
-        for (actions, steps, loses_power) in lives {
+        for (actions, steps, stops_cleanly, loses_power) in lives {
             disk.state().steps_left = Some(steps);
             let life = open(&disk).and_then(|(mut storage, recovered)| {
                 owner.adopt(recovered);
-                actions.iter().try_for_each(|action| owner.perform(action, &mut storage))
+                actions.iter().try_for_each(|action| owner.perform(action, &mut storage))?;
+                if stops_cleanly { finish(storage.seal()) } else { Ok(()) }
             });
             prop_assert!(matches!(life, Ok(()) | Err(StorageError::Disk(_))), "{life:?}");
             if loses_power {
