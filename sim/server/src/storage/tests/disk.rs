@@ -89,9 +89,7 @@ impl State {
             self.files[self.names[file]].dirty.clear();
         }
         if let Some(left) = &mut self.steps_left {
-            let (action, path) = step.describe();
-            let full = || DiskError { action, path: path.into(), cause: io::ErrorKind::StorageFull.into() };
-            *left = left.checked_sub(1).ok_or_else(full)?;
+            *left = left.checked_sub(1).ok_or_else(|| step.failed(io::ErrorKind::StorageFull.into()))?;
         }
         match step {
             DiskStep::CreateFolder(_) => {}
