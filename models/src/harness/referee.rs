@@ -78,8 +78,8 @@ impl Checkers {
             report_leaked_watches(record.node, held, &self.facts, findings);
         }
         self.facts.end(record);
-        // Nobody meddles in a model, so what would excuse a guard is the doing of another client's recipe.
-        for &(node, _) in self.facts.attempts.keys().filter(|it| self.facts.is_excused(**it)) {
+        // Nobody meddles in a model, so this is a recipe's mistake even before it leads to an overlap.
+        for &(node, _) in self.facts.attempts.keys().filter(|it| self.facts.taker(**it).is_some()) {
             findings.broke(
                 Property::MutualExclusion,
                 &[node],

@@ -39,6 +39,14 @@ pub(crate) struct Ephemeral {
     pub czxid: Zxid,
 }
 
+/// Who deleted a lock node of another session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Taker {
+    /// A process that uses locks itself, so the delete may well be a lock's own mistake.
+    Rival,
+    Outsider,
+}
+
 /// The state of the run, as of the record being judged.
 ///
 /// What a record starts is here when the checkers see it, and what it ends is still here.
@@ -62,10 +70,12 @@ pub(crate) struct Facts {
     /// The sessions that clients believe they have.
     pub users: BTreeMap<SessionId, NodeId>,
     pub ephemerals: BTreeMap<Path, Ephemeral>,
+    /// Every process that ever asked for a lock.
+    lock_users: BTreeSet<NodeId>,
     /// Sessions that were expired by force.
     forced: BTreeSet<SessionId>,
     /// Lock nodes that somebody other than their owner deleted.
-    taken: BTreeSet<(Path, Zxid)>,
+    taken: BTreeMap<(Path, Zxid), Taker>,
 }
 
 impl Facts {
@@ -112,11 +122,17 @@ impl Facts {
         ancestors.chain([path]).any(|lock| self.locks.contains(lock))
     }
 
-    /// Whether its session or node was taken from it, which no lease can foresee.
+    /// Who deleted its node, if not its own session.
+    pub fn taker(&self, contender: Contender) -> Option<Taker> {
+        let Place { node, token, .. } = self.attempts[&contender].place.as_ref()?;
+        self.taken.get(&(node.clone(), *token)).copied()
+    }
+
+    /// Whether its session or node was taken from outside, which no lease can foresee.
     pub fn is_excused(&self, contender: Contender) -> bool {
         match &self.attempts[&contender].place {
-            Some(Place { session, node, token, .. }) => {
-                self.forced.contains(session) || self.taken.contains(&(node.clone(), *token))
+            Some(Place { session, .. }) => {
+                self.forced.contains(session) || self.taker(contender) == Some(Taker::Outsider)
             }
             None => {
                 !self.forced.is_empty() && self.sessions_of(contender.0).any(|it| self.forced.contains(&it))
@@ -172,6 +188,7 @@ impl Facts {
     fn note_attempt(&mut self, node: NodeId, event: &RecipeEvent) {
         if let RecipeEvent::Requested { attempt, lock, access } = event {
             self.locks.insert(lock.clone());
+            self.lock_users.insert(node);
             let requested = Attempt { lock: lock.clone(), access: *access, place: None, until: None };
             self.attempts.insert((node, *attempt), requested);
         }
@@ -211,10 +228,14 @@ impl Facts {
                 }
                 Change::Deleted { path } => {
                     if let Some(Ephemeral { owner, czxid }) = self.ephemerals.remove(path)
-                        && matches!(applied.cause, Cause::Request { session, .. } if session != owner)
+                        && let Cause::Request { session, .. } = applied.cause
+                        && session != owner
                         && self.belongs_to_a_lock(path)
                     {
-                        self.taken.insert((path.clone(), czxid));
+                        let is_rival =
+                            self.users.get(&session).is_some_and(|it| self.lock_users.contains(it));
+                        let taker = if is_rival { Taker::Rival } else { Taker::Outsider };
+                        self.taken.insert((path.clone(), czxid), taker);
                     }
                 }
                 Change::SessionEnded { session } => {

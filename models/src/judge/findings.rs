@@ -71,7 +71,7 @@ pub struct Judgement {
     pub verdicts: BTreeMap<Property, Verdict>,
     /// The first few violations of each promised property, in the order found.
     pub violations: Vec<Violation>,
-    /// Guards that overlapped another after a forced expiry, or after somebody else deleted their node.
+    /// Guards that overlapped another after a forced expiry, or after an outsider deleted their node.
     pub excused_guards: u64,
     /// The hard cases that were reached.
     pub probes: BTreeSet<Probe>,
@@ -148,18 +148,22 @@ impl Findings {
     }
 
     pub fn conclude(self, locks: &BTreeSet<Path>) -> Judgement {
-        let was_reached = |probe: Probe| self.probes >> probe as u32 & 1 == 1;
+        let was_reached = |probe: Probe| self.probes & probe.bit() != 0;
+        let is_promised = |property| match property {
+            // Servers promise it too.
+            Property::Progress if locks.is_empty() => true,
+            Property::MutualExclusion | Property::Fencing | Property::Fifo | Property::Progress => {
+                locks.iter().any(|lock| self.config.is_promised(property, lock))
+            }
+            Property::Discovery => was_reached(Probe::ServiceFollowed),
+            Property::UniqueIds => was_reached(Probe::IdIssued),
+            _ => true,
+        };
         let verdict = |property: Property| {
-            let of_locks = Property::OF_GRANTS.contains(&property) || property == Property::Progress;
-            let waived = |lock: &Path| !self.config.is_promised(property, lock);
             let (broken, unpromised) = (self.broken[property as usize], self.unpromised[property as usize]);
             let status = match broken {
-                0 if of_locks && !locks.is_empty() && locks.iter().all(waived) => Status::NotPromised,
-                0 if property == Property::Discovery && !was_reached(Probe::ServiceFollowed) => {
-                    Status::NotPromised
-                }
-                0 if property == Property::UniqueIds && !was_reached(Probe::IdIssued) => Status::NotPromised,
-                0 => Status::Held,
+                0 if is_promised(property) => Status::Held,
+                0 => Status::NotPromised,
                 _ => Status::Broken,
             };
             (property, Verdict { status, broken, unpromised })

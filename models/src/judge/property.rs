@@ -99,7 +99,7 @@ named! {
         GrantAfterLoss = "grant-after-loss",
         /// A lock was granted while its last holder had yet to notice that its guard had lapsed.
         GrantOverLapsedGuard = "grant-over-lapsed-guard",
-        /// A guard was excused, because its session or node was taken from it.
+        /// A guard was excused, because its session or node was taken from outside.
         GuardExcused = "guard-excused",
         /// A token was compared with that of an earlier conflicting grant.
         TokenSucceeded = "token-succeeded",

@@ -10,6 +10,12 @@ use zksim_wire::{Path, path};
 use crate::judge::{Contender, Facts, Findings, Probe, Property};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Provider {
+    node: Path,
+    has_lost_session: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Consumer {
     service: Path,
     sees: BTreeSet<Path>,
@@ -19,8 +25,7 @@ struct Consumer {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Discovery {
-    /// Each provider's node, and whether it has lost a session since it was offered.
-    providers: BTreeMap<Contender, (Path, bool)>,
+    providers: BTreeMap<Contender, Provider>,
     consumers: BTreeMap<Contender, Consumer>,
     /// When a provider or consumer last came or went.
     changed: Time,
@@ -31,7 +36,8 @@ impl Discovery {
         let (process, before) = (record.node, (self.providers.len(), self.consumers.len()));
         match &record.event {
             Event::Recipe(RecipeEvent::Offered { attempt, node }) => {
-                self.providers.insert((process, *attempt), (node.clone(), false));
+                let provider = Provider { node: node.clone(), has_lost_session: false };
+                self.providers.insert((process, *attempt), provider);
             }
             Event::Recipe(RecipeEvent::Following { attempt, service }) => {
                 findings.reach(Probe::ServiceFollowed);
@@ -43,10 +49,10 @@ impl Discovery {
                 let Some(consumer) = self.consumers.get_mut(&(process, *attempt)) else { return };
                 let sees: BTreeSet<Path> = nodes.iter().cloned().collect();
                 findings.reach_if(Probe::ProviderDropped, !consumer.sees.is_subset(&sees));
-                let has_returned = |(node, has_lost): &(Path, bool)| {
+                let has_returned = |Provider { node, has_lost_session }: &Provider| {
                     let is_current =
                         facts.ephemerals.get(node).is_some_and(|it| facts.users.contains_key(&it.owner));
-                    *has_lost && is_current && sees.contains(node)
+                    *has_lost_session && is_current && sees.contains(node)
                 };
                 findings.reach_if(Probe::ProviderReturned, self.providers.values().any(has_returned));
                 (consumer.sees, consumer.is_reported) = (sees, false);
@@ -57,7 +63,7 @@ impl Discovery {
             }
             Event::Client(ClientEvent::Lost { .. }) => {
                 let own = self.providers.iter_mut().filter(|((owner, _), _)| *owner == process);
-                own.for_each(|(_, (_, has_lost))| *has_lost = true);
+                own.for_each(|(_, provider)| provider.has_lost_session = true);
             }
             Event::World(WorldEvent::Stopped) => {
                 self.providers.retain(|(owner, _), _| *owner != process);
@@ -98,15 +104,12 @@ impl Discovery {
 }
 
 /// A node that the consumer lacks, with its provider, or one that it should not have.
-fn mistake(
-    consumer: &Consumer,
-    providers: &BTreeMap<Contender, (Path, bool)>,
-) -> Option<(Path, Option<NodeId>)> {
+fn mistake(consumer: &Consumer, providers: &BTreeMap<Contender, Provider>) -> Option<(Path, Option<NodeId>)> {
     let serves = |node: &str| path::split(node).is_some_and(|(service, _)| *service == *consumer.service);
     let live: BTreeMap<&Path, NodeId> = providers
         .iter()
-        .filter(|(_, (node, _))| serves(node))
-        .map(|((process, _), (node, _))| (node, *process))
+        .filter(|(_, provider)| serves(&provider.node))
+        .map(|((process, _), provider)| (&provider.node, *process))
         .collect();
     let unseen = live.iter().find(|(node, _)| !consumer.sees.contains(**node));
     let stale =

@@ -26,7 +26,9 @@ impl MutualExclusion {
                 self.end(*contender, attempt, Ending::Lost);
             }
         }
-        let Some((contender, attempt, event)) = facts.attempt_in(record) else { return };
+        let Some((contender, attempt, event)) = facts.attempt_in(record) else {
+            return report_if_unasked(record, findings);
+        };
         match event {
             RecipeEvent::Granted { .. } => {
                 let waits = |other: &Attempt| other.until.is_none() && other.lock == attempt.lock;
@@ -65,17 +67,19 @@ impl MutualExclusion {
                 findings.reach(Probe::GrantOverLapsedGuard);
             }
         }
-        let room = if let Access::Permit(permits) = access { *permits as usize } else { 1 };
-        if rivals.len() < room {
+        if rivals.is_empty() {
             return;
         }
         rivals.push(newest);
+        if !are_too_many(&rivals, facts) {
+            return;
+        }
         let (excused, answerable): (Vec<_>, Vec<_>) = rivals.iter().partition(|it| facts.is_excused(**it));
         for contender in &excused {
             findings.reach(Probe::GuardExcused);
             findings.excused_guards += u64::from(self.settled.insert(*contender));
         }
-        if answerable.len() > room && !excused.contains(&newest) && self.settled.insert(newest) {
+        if are_too_many(&answerable, facts) && !excused.contains(&newest) && self.settled.insert(newest) {
             let nodes: Vec<_> = answerable.iter().map(|(node, _)| *node).collect();
             let others = &answerable[..answerable.len() - 1];
             let describe = |holder: &Contender| match facts.attempts[holder].until {
@@ -86,5 +90,22 @@ impl MutualExclusion {
             let message = format_args!("{} holds {lock} at the same time as {others}", newest.0);
             findings.lock_broke(Property::MutualExclusion, lock, &nodes, message);
         }
+    }
+}
+
+/// Whether any of these conflicting guards was promised less company.
+fn are_too_many(guards: &[Contender], facts: &Facts) -> bool {
+    guards.iter().any(|guard| match facts.attempts[guard].access {
+        Access::Permit(permits) => guards.len() > permits as usize,
+        Access::Exclusive | Access::Shared => guards.len() > 1,
+    })
+}
+
+/// A guard without an open attempt names no lock, so no checker could judge it.
+fn report_if_unasked(record: &Record, findings: &mut Findings) {
+    if let Event::Recipe(RecipeEvent::Granted { .. } | RecipeEvent::Extended { .. }) = record.event {
+        let node = record.node;
+        let message = format_args!("{node} has a guard that it never asked for, or has already ended");
+        findings.broke(Property::MutualExclusion, &[node], message);
     }
 }

@@ -41,14 +41,18 @@ impl Progress {
             Event::World(WorldEvent::Stopped) => {
                 self.idle.remove(&node);
                 for (contender, attempt) in facts.attempts_of(node) {
-                    self.queues.get_mut(&attempt.lock).map(|queue| queue.waiters.remove(contender));
+                    if let Some(queue) = self.queues.get_mut(&attempt.lock) {
+                        queue.waiters.remove(contender);
+                    }
                 }
             }
             Event::Server(ServerEvent::Became(Role::Looking)) => {
                 self.idle.entry(node).or_insert(now);
             }
             Event::Server(ServerEvent::Became(_)) => {
-                self.idle.remove(&node).map(|since| report_if_idle(node, since, facts, findings));
+                if let Some(since) = self.idle.remove(&node) {
+                    report_if_idle(node, since, facts, findings);
+                }
             }
             Event::Server(ServerEvent::Halted { reason }) if self.unharmed.contains(&node) => {
                 findings.broke(

@@ -46,7 +46,9 @@ impl SessionSafety {
                 for change in &applied.changes {
                     let Change::SessionEnded { session } = change else { continue };
                     self.clients.remove(session);
-                    self.terms.get_mut(&record.node).map(|term| term.contacts.remove(session));
+                    if let Some(term) = self.terms.get_mut(&record.node) {
+                        term.contacts.remove(session);
+                    }
                 }
             }
             Event::Client(ClientEvent::Connected { session, timeout })

@@ -64,17 +64,41 @@ fn a_guard_dies_with_its_process() {
 }
 
 #[test]
-fn only_force_or_a_strangers_delete_excuses_a_guard() {
-    let (stage, token) = held_and_wanted();
+fn only_force_or_an_outsiders_delete_excuses_a_guard() {
+    let (mut stage, token) = held_and_wanted();
+    stage.open(3);
     let overlap = |stage: Stage| stage.fork(|stage| stage.grant(2, token));
     for robbed in
-        [stage.fork(|it| it.expire(1, true)), stage.fork(|it| it.ask(2, delete("/lock/1")))].map(overlap)
+        [stage.fork(|it| it.expire(1, true)), stage.fork(|it| it.ask(3, delete("/lock/1")))].map(overlap)
     {
         robbed.holds(&[Probe::GuardExcused]);
         assert_eq!(robbed.judgement().excused_guards, 1);
     }
     overlap(stage.fork(|it| it.expire(1, false))).breaks(Property::MutualExclusion, "");
-    overlap(stage.fork(|it| it.ask(1, delete("/lock/1")))).breaks(Property::MutualExclusion, "");
+    for contender in [1, 2] {
+        overlap(stage.fork(|it| it.ask(contender, delete("/lock/1")))).breaks(Property::MutualExclusion, "");
+    }
+}
+
+#[test]
+fn a_release_that_deletes_the_next_holders_node_is_not_excused() {
+    let mut stage = Stage::new(3);
+    let tokens = [1, 2, 3].map(|id| stage.enqueue(id));
+    stage.grant(1, tokens[0]);
+    stage.end(1, Ending::Released);
+    stage.grant(2, tokens[1]);
+    stage.ask(1, delete("/lock/2"));
+    stage.grant(3, tokens[2]);
+    stage.breaks(Property::MutualExclusion, "client-3 holds /lock at the same time as client-2");
+}
+
+#[test]
+fn a_guard_outside_any_attempt_does_not_go_unjudged() {
+    Stage::new(0).fork(|stage| stage.grant(1, Zxid(1))).breaks(Property::MutualExclusion, "never asked for");
+    let (mut stage, _) = held_and_wanted();
+    stage.end(1, Ending::Lost);
+    stage.extend(1);
+    stage.breaks(Property::MutualExclusion, "already ended");
 }
 
 #[test]
@@ -102,6 +126,15 @@ fn readers_share_and_permits_are_counted() {
     all_holding(&[Access::Exclusive, Access::Shared]).breaks(Property::MutualExclusion, "");
     all_holding(&[Access::Permit(2); 2]).holds(&[]);
     all_holding(&[Access::Permit(2); 3]).breaks(Property::MutualExclusion, "and client-2");
+}
+
+#[test]
+fn the_strictest_holder_sets_the_limit_whoever_came_first() {
+    use Access::{Exclusive, Permit, Shared};
+    all_holding(&[Exclusive, Permit(2)]).breaks(Property::MutualExclusion, "");
+    all_holding(&[Shared, Permit(2)]).breaks(Property::MutualExclusion, "");
+    all_holding(&[Permit(2), Permit(3)]).holds(&[]);
+    all_holding(&[Permit(2), Permit(3), Permit(3)]).breaks(Property::MutualExclusion, "");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The checkers against good and bad histories, the store against the reference tree, and the models.
+//! The checkers against good and bad histories, and the store against the reference tree.
 
 mod grants;
 mod recipes;

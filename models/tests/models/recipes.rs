@@ -78,8 +78,10 @@ fn a_machine_id_that_another_session_owns_breaks_unique_ids() {
 #[test]
 fn a_run_without_the_recipes_does_not_read_as_their_proof() {
     let verdicts = Stage::new(1).judgement().verdicts;
-    assert_eq!(verdicts[&Property::Discovery].status, Status::NotPromised);
-    assert_eq!(verdicts[&Property::UniqueIds].status, Status::NotPromised);
+    for property in Property::OF_GRANTS.iter().chain(&[Property::Discovery, Property::UniqueIds]) {
+        assert_eq!(verdicts[property].status, Status::NotPromised, "{property}");
+    }
+    assert_eq!(verdicts[&Property::Progress].status, Status::Held);
 }
 
 #[test]
