@@ -30,7 +30,7 @@ pub struct Arguments {
     /// Give up on a model after this long
     #[arg(long = "for", value_name = "DURATION", default_value = "10m", value_parser = humantime::parse_duration)]
     time: Duration,
-    /// Give up when the process uses this much memory
+    /// Give up on a model that makes the process grow past this much memory
     #[arg(long, value_name = "SIZE", default_value = "8GiB")]
     memory: ByteSize,
     /// Threads [default: one for each core]
@@ -215,7 +215,7 @@ fn conclude(outcomes: &[Outcome]) -> (Exit, String) {
             ),
         )
     } else if outcomes.iter().all(|outcome| outcome.exhausted) {
-        (Exit::Held, format!("Verified within these bounds: {}", names(|_| true)))
+        (Exit::Held, format!("Verified within these bounds and assumptions: {}", names(|_| true)))
     } else {
         (Exit::Held, format!("Random walks found nothing wrong, which proves nothing: {}", names(|_| true)))
     }

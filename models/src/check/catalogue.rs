@@ -16,6 +16,7 @@ pub static MODELS: &[ModelInfo] = &[
     locks::NAIVE,
     locks::READ_WRITE_LOCK,
     locks::SEMAPHORE,
+    locks::ONE_PERMIT,
     locks::LEADER_LATCH,
     registry::REGISTRY,
     ids::SEQUENTIAL_IDS,

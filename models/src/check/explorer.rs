@@ -8,7 +8,7 @@ use std::sync::Arc;
 use stateright::{Model as _, Property};
 
 use super::Model;
-use super::search::{Reached, Subject};
+use super::search::{ASSERTIONS, Reached, Subject};
 
 /// Serves on loopback until the process ends.
 pub(super) fn serve<M: Model>(model: M, port: u16) {
@@ -58,7 +58,7 @@ impl<M: Model> stateright::Model for Explored<M> {
     type Action = Worded<M::Action>;
 
     fn init_states(&self) -> Vec<Self::State> {
-        vec![self.worded(Ok(self.0.model.start()))]
+        vec![self.worded(self.0.start())]
     }
 
     fn actions(&self, state: &Self::State, worded: &mut Vec<Self::Action>) {
@@ -83,11 +83,8 @@ impl<M: Model> stateright::Model for Explored<M> {
         }
         let conditions = conditions!(0 1 2 3 4 5 6 7 8 9 10 11);
         assert!(self.0.claims.len() <= conditions.len(), "too many claims: {}", self.0.claims.len());
-        self.0
-            .claims
-            .iter()
-            .zip(conditions)
-            .map(|(claim, holds)| Property::always(claim.name, holds))
-            .collect()
+        let claims = self.0.claims.iter().zip(conditions);
+        let assertions = Property::<Self>::always(ASSERTIONS, |_, state| state.0.is_ok());
+        claims.map(|(claim, holds)| Property::always(claim.name, holds)).chain([assertions]).collect()
     }
 }

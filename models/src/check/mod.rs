@@ -1,7 +1,7 @@
 //! Model checking: the runner that all models share, and the catalogue of models.
 //!
 //! A [`Model`] supplies an environment for shipped machines, and [`Claim`]s about every state that it
-//! reaches. [`check`] has stateright visit them all, and says exactly how far it got.
+//! reaches. [`check()`] has stateright visit them all, and says exactly how far it got.
 
 mod catalogue;
 mod explorer;

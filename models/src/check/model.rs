@@ -10,8 +10,8 @@ const LONGEST_LEAP: usize = 200;
 
 /// An environment for shipped machines: what can happen next, and what must always be true.
 ///
-/// Every method must be a function of its arguments. A panic in [`Model::next`] is taken for a failed
-/// assertion of the shipped code, and is reported with a counterexample like a broken claim.
+/// Every method must be a function of its arguments. A panic in [`Model::start`] or [`Model::next`] is
+/// taken for a failed assertion of the shipped code, and is reported with a counterexample like a broken claim.
 pub trait Model: Send + Sync + Sized + 'static {
     /// Everything at one moment. It is cloned and hashed for every step, so keep it to a few
     /// [`Id`](super::Id)s and counters.
@@ -36,6 +36,11 @@ pub trait Model: Send + Sync + Sized + 'static {
 
     /// The properties to check, with the witnesses that these bounds can reach.
     fn claims(&self) -> Vec<Claim<Self>>;
+
+    /// What it takes for granted besides its bounds. Every result repeats these.
+    fn assumptions(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
 
     /// The events that led up to [`Model::start`].
     fn prologue(&self) -> Vec<Record> {

@@ -28,13 +28,6 @@ pub enum Verdict {
     Undecided,
 }
 
-impl Verdict {
-    /// Whether it fails the check.
-    pub fn is_failure(self) -> bool {
-        matches!(self, Self::Broken | Self::NotBrokenAsExpected | Self::Unwitnessed)
-    }
-}
-
 impl fmt::Display for Verdict {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {
@@ -72,7 +65,7 @@ pub struct Counterexample {
     pub property: &'static str,
     /// What is wrong after the last step.
     pub objection: String,
-    /// No run breaks it in fewer steps. This is false if the budget ran out while shortening.
+    /// No run of the model breaks it in fewer steps. This is false if the budget ran out while shortening.
     pub shortest: bool,
     /// The steps, in plain words.
     pub steps: Vec<String>,
@@ -87,6 +80,8 @@ pub struct Outcome {
     pub model: &'static str,
     /// Its bounds.
     pub bounds: Bounds,
+    /// What the model takes for granted besides.
+    pub assumptions: Vec<&'static str>,
     /// The random walks asked for, if this was no exhaustive search.
     pub random_walks: Option<Walks>,
     /// How many different states were reached.
@@ -108,7 +103,8 @@ pub struct Outcome {
 impl Outcome {
     /// Whether a property fails the check.
     pub fn failed(&self) -> bool {
-        self.properties.values().any(|verdict| verdict.is_failure())
+        use Verdict::{Broken, NotBrokenAsExpected, Unwitnessed};
+        self.properties.values().any(|verdict| matches!(verdict, Broken | NotBrokenAsExpected | Unwitnessed))
     }
 
     /// Whether the search did all that was asked, and nothing failed.
@@ -122,6 +118,7 @@ impl Outcome {
 impl fmt::Display for Outcome {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "{} {}", self.model, self.bounds)?;
+        self.assumptions.iter().try_for_each(|assumption| writeln!(formatter, "  assumes: {assumption}"))?;
         if let Some(Walks { count, seed }) = self.random_walks {
             writeln!(formatter, "  RANDOM EXPLORATION: {count} walks from seed {seed}")?;
         }

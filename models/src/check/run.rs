@@ -15,6 +15,8 @@ use super::{Bounds, Claim, Counterexample, Ending, Model, Outcome, Verdict, Walk
 
 /// How often budgets are checked and progress is reported.
 const POLL: Duration = Duration::from_millis(20);
+/// The most that a pass may add to a process which is already at its memory budget.
+const MOST_HEADROOM: u64 = 128 << 20;
 
 /// How to search, and at what cost.
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +25,7 @@ pub struct Options {
     pub threads: NonZeroUsize,
     /// The time for the search, and as much again for shortening each counterexample.
     pub time: Duration,
-    /// The most resident memory that the whole process may use, in bytes.
+    /// The resident memory of the whole process, in bytes, past which a search may not make it grow.
     pub memory: u64,
     /// Take random walks instead of visiting every state.
     pub walks: Option<Walks>,
@@ -55,29 +57,37 @@ pub struct Progress {
 
 /// Keeps one pass within the budgets.
 pub(super) struct Meter<'a> {
-    options: &'a Options,
+    time: Duration,
+    memory: u64,
     shortening: Option<&'static str>,
     started: Instant,
     report: &'a mut dyn FnMut(Progress),
 }
 
 impl<'a> Meter<'a> {
-    fn new(
-        options: &'a Options,
-        shortening: Option<&'static str>,
-        report: &'a mut dyn FnMut(Progress),
-    ) -> Self {
-        Self { options, shortening, started: Instant::now(), report }
+    fn new(options: &Options, shortening: Option<&'static str>, report: &'a mut dyn FnMut(Progress)) -> Self {
+        let memory = memory_ceiling(options.memory, resident_memory());
+        Self { time: options.time, memory, shortening, started: Instant::now(), report }
     }
 
     /// Reports progress, and returns the budget that has run out.
     pub fn read(&mut self, unique_states: u64) -> Option<Ending> {
         let elapsed = self.started.elapsed();
-        let memory = memory_stats::memory_stats().map_or(0, |usage| usage.physical_mem as u64);
+        let memory = resident_memory();
         (self.report)(Progress { shortening: self.shortening, unique_states, elapsed, memory });
-        let out_of_memory = (memory > self.options.memory).then_some(Ending::OutOfMemory);
-        out_of_memory.or((elapsed >= self.options.time).then_some(Ending::OutOfTime))
+        let out_of_memory = (memory > self.memory).then_some(Ending::OutOfMemory);
+        out_of_memory.or((elapsed >= self.time).then_some(Ending::OutOfTime))
     }
+}
+
+fn resident_memory() -> u64 {
+    memory_stats::memory_stats().map_or(0, |usage| usage.physical_mem as u64)
+}
+
+/// An allocator keeps what an earlier pass has freed, and the next pass uses it again. So a pass that
+/// starts at the budget is stopped only once it makes the process grow.
+pub(super) fn memory_ceiling(budget: u64, resident: u64) -> u64 {
+    budget.max(resident + MOST_HEADROOM.min(budget / 4))
 }
 
 /// What one pass found.
@@ -107,6 +117,7 @@ pub fn check<M: Model>(
     let mut outcome = Outcome {
         model: name,
         bounds,
+        assumptions: subject.model.assumptions(),
         random_walks: options.walks,
         unique_states: pass.unique_states,
         exhausted: pass.ending == Ending::Exhausted,
@@ -185,8 +196,8 @@ fn tell<M: Model>(
     run: &[M::Action],
     shortest: bool,
 ) -> Option<Counterexample> {
-    let (mut steps, mut records) = (Vec::new(), subject.model.prologue());
-    let mut reached = Ok(subject.model.start());
+    let (mut steps, mut records) = (Vec::new(), subject.prologue());
+    let mut reached = subject.start();
     for (number, action) in (1..).zip(run) {
         let step = subject.narrate(&reached, action);
         let time = Time::ZERO + Duration::from_millis(number);

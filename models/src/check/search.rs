@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use stateright::Property;
+use zksim_history::Record;
 
 use super::{Claim, Ending, Model, Step, leap};
 
@@ -51,6 +52,15 @@ impl<M: Model> Subject<M> {
         }
     }
 
+    pub fn start(&self) -> Reached<M> {
+        guarded(|| self.model.start())
+    }
+
+    /// A start that panics has no history to tell.
+    pub fn prologue(&self) -> Vec<Record> {
+        guarded(|| self.model.prologue()).unwrap_or_default()
+    }
+
     pub fn actions(&self, reached: &Reached<M>, actions: &mut Vec<M::Action>) {
         if let Ok(state) = reached {
             self.model.actions(state, actions);
@@ -74,7 +84,7 @@ impl<M: Model> Subject<M> {
 
     /// Every step of a run of leaps.
     pub fn spell_out(&self, leaps: &[M::Action]) -> Vec<M::Action> {
-        let (mut reached, mut steps) = (Ok(self.model.start()), Vec::new());
+        let (mut reached, mut steps) = (self.start(), Vec::new());
         for action in leaps {
             let next = self.leap(&reached, action.clone(), |step| steps.push(step.clone()));
             reached = next.expect("a model takes the same steps every time");
@@ -125,7 +135,6 @@ impl<M: Model> Subject<M> {
 /// One pass of stateright over a subject.
 pub(super) struct Search<M: Model> {
     subject: Arc<Subject<M>>,
-
     /// Once it is set, no state has a successor, so the workers run dry.
     pub ending: OnceLock<Ending>,
     /// The workers are done, and stateright needs successors again to rebuild a path.
@@ -141,6 +150,7 @@ impl<M: Model> Search<M> {
         Self { subject: Arc::clone(subject), ending: OnceLock::new(), replaying: AtomicBool::new(false) }
     }
 
+    /// False only for the one state that ends the search with a counterexample.
     fn goes_on(&self, reached: &Reached<M>) -> bool {
         self.ending.get().is_some()
             || self.subject.judge(reached)
@@ -153,7 +163,7 @@ impl<M: Model> stateright::Model for Search<M> {
     type Action = M::Action;
 
     fn init_states(&self) -> Vec<Self::State> {
-        vec![Ok(self.subject.model.start())]
+        vec![self.subject.start()]
     }
 
     fn actions(&self, reached: &Self::State, actions: &mut Vec<Self::Action>) {

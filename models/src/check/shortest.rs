@@ -18,7 +18,7 @@ pub(super) fn run<M: Model>(
     property: &str,
     mut meter: Meter<'_>,
 ) -> Option<Vec<M::Action>> {
-    let start = Ok(subject.model.start());
+    let start = subject.start();
     let mut seen = FxHashSet::from_iter([fingerprint(&start)]);
     let mut frontier = VecDeque::from([start]);
     // For each state in the order found: its parent's place, and which of the parent's actions led here.
@@ -52,7 +52,7 @@ fn replay<M: Model>(subject: &Subject<M>, origins: &[(u32, u32)], mut place: u32
         choices.push(choice);
         place = parent;
     }
-    let mut reached = Ok(subject.model.start());
+    let mut reached = subject.start();
     let take = |choice: u32| {
         let mut actions = Vec::new();
         subject.actions(&reached, &mut actions);

@@ -18,6 +18,7 @@ impl Model for Counter {
     type Action = u64;
 
     fn start(&self) -> u64 {
+        assert_ne!(self.top, 0, "nowhere to start");
         if self.top == CURSED { CURSED - 4 } else { 0 }
     }
 
@@ -101,6 +102,22 @@ fn a_failed_assertion_has_a_counterexample_too() {
     assert_eq!(outcome.properties["assertions"], Verdict::Broken);
     assert_eq!(outcome.counterexamples[0].steps.len(), 2);
     assert!(outcome.counterexamples[0].objection.contains("the cursed number"));
+}
+
+#[test]
+fn an_assertion_that_fails_before_the_first_step_is_reported_likewise() {
+    for walks in [None, Some(Walks { count: 1, seed: 0 })] {
+        let outcome = run(0, Vec::new, Options { walks, ..Options::default() });
+        assert_eq!(outcome.properties["assertions"], Verdict::Broken);
+        assert!(outcome.counterexamples[0].objection.contains("nowhere to start"));
+    }
+}
+
+#[test]
+fn memory_that_an_earlier_search_left_behind_does_not_stop_the_next() {
+    const GIB: u64 = 1 << 30;
+    assert_eq!(run::memory_ceiling(8 * GIB, GIB), 8 * GIB);
+    assert_eq!(run::memory_ceiling(8 * GIB, 9 * GIB), 9 * GIB + GIB / 8);
 }
 
 #[test]

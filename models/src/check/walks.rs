@@ -31,7 +31,7 @@ pub(super) fn take<M: Model>(subject: &Subject<M>, walks: Walks, mut meter: Mete
     let mut seen = FxHashSet::default();
     let mut runs = Vec::new();
     let ending = (0..walks.count).find_map(|number| {
-        let (mut reached, mut run) = (Ok(subject.model.start()), Vec::new());
+        let (mut reached, mut run) = (subject.start(), Vec::new());
         while run.len() < LONGEST_WALK {
             if seen.insert(fingerprint(&reached)) {
                 let broken_before = broken_count();

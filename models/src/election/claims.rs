@@ -7,7 +7,7 @@ use zksim_zab::{Election, Timer};
 
 use super::{Action, ElectionModel, State, words};
 use crate::check::Claim;
-use crate::check::wires::{SERVERS, server};
+use crate::check::wires::{SERVERS, index, server};
 
 pub(super) fn all(has_faults: bool) -> Vec<Claim<ElectionModel>> {
     let fit_winner = Claim::always("fit-winner", |model, state| {
@@ -39,17 +39,18 @@ fn winner(model: &ElectionModel, state: &State, at: usize) -> Option<ServerId> {
     model.node(state, at)?.winner()
 }
 
-/// The winner on which every running server has settled, once the network is quiet.
-fn leader(model: &ElectionModel, state: &State) -> Option<ServerId> {
+/// The running server on which every running server has settled, once the network is quiet.
+pub(super) fn leader(model: &ElectionModel, state: &State) -> Option<ServerId> {
     let mut winners = SERVERS.into_iter().filter_map(|at| model.node(state, at)).map(Election::winner);
     let first = winners.next()??;
-    (winners.all(|other| other == Some(first)) && model.network_actions(state).next().is_none())
-        .then_some(first)
+    let is_agreed = winners.all(|other| other == Some(first));
+    let is_quiet = || model.network_actions(state).next().is_none();
+    (is_agreed && state.nodes[index(first)].is_some() && is_quiet()).then_some(first)
 }
 
 /// The network is faster than any timer, and the wait to settle is shorter than a round.
 /// A crashed server stays down unless a majority needs it.
-fn fair_action(model: &ElectionModel, state: &State) -> Option<Action> {
+pub(super) fn fair_action(model: &ElectionModel, state: &State) -> Option<Action> {
     let fire = |wanted| {
         let is_set = |&at: &usize| {
             model.node(state, at).and_then(Election::timer).is_some_and(|(timer, _)| timer == wanted)

@@ -91,6 +91,8 @@ pub(super) trait Cluster: Send + Sync + 'static {
     type Action: Copy + PartialEq + Debug + Send + Sync + 'static;
 
     const SERVERS: usize;
+    /// What it leaves out, for [`Model::assumptions`](crate::check::Model::assumptions).
+    const ASSUMPTION: &'static str;
 
     fn traffic(&self) -> &Traffic;
 

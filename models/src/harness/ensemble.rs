@@ -233,6 +233,7 @@ impl Cluster for Ensemble {
     type Action = Action;
 
     const SERVERS: usize = SERVERS;
+    const ASSUMPTION: &str = "links and disks take turns in a fixed order, so this is not every interleaving";
 
     fn traffic(&self) -> &Traffic {
         &self.traffic

@@ -41,6 +41,13 @@ pub(crate) const SEMAPHORE: ModelInfo = ModelInfo {
     build: on_one_server::<Semaphore>,
 };
 
+pub(crate) const ONE_PERMIT: ModelInfo = ModelInfo {
+    name: "one-permit",
+    about: "A semaphore with a single permit, which is small enough to take through a fault",
+    bounds: &[clients(2), rounds(1), faults(1)],
+    build: on_one_server::<OnePermit>,
+};
+
 pub(crate) const LEADER_LATCH: ModelInfo = ModelInfo {
     name: "leader-latch",
     about: "Candidates who lead, step down and stand again",
@@ -126,7 +133,7 @@ impl Plot for Naive {
 }
 
 /// Every second client reads.
-pub(super) struct ReadWrite;
+struct ReadWrite;
 
 impl Plot for ReadWrite {
     type Recipe = Attempt;
@@ -145,7 +152,7 @@ impl Plot for ReadWrite {
     }
 }
 
-pub(super) struct Semaphore;
+struct Semaphore;
 
 impl Plot for Semaphore {
     type Recipe = Attempt;
@@ -158,6 +165,18 @@ impl Plot for Semaphore {
 
     fn sharers(clients: usize) -> usize {
         clients - 1
+    }
+}
+
+struct OnePermit;
+
+impl Plot for OnePermit {
+    type Recipe = Attempt;
+
+    const PROMISES: &[Property] = Semaphore::PROMISES;
+
+    fn recipe(part: Part) -> Attempt {
+        attempt(part, |path, config| LockPlan::semaphore(path, 1, config))
     }
 }
 

@@ -52,7 +52,7 @@ impl Lone {
                 None => {
                     let proposal = server.proposed.pop_front().expect("only a proposal commits");
                     let zxid = self.number(server.service.store(), &proposal);
-                    server.service.handle_commit(zxid, &proposal, &mut turn);
+                    server.service.handle_commit(zxid, &proposal, &mut turn).expect("session ids are new");
                 }
             }
             server.proposed.extend(turn.to_log.drain(..).map(|request| match request {
@@ -110,6 +110,7 @@ impl Cluster for Lone {
     type Action = Commit;
 
     const SERVERS: usize = 1;
+    const ASSUMPTION: &str = "there is one server, and it never fails";
 
     fn traffic(&self) -> &Traffic {
         &self.traffic

@@ -297,6 +297,11 @@ impl<P: Plot, C: Cluster> Model for RecipeModel<P, C> {
         Self::properties().map(|property| self.claim(property)).collect()
     }
 
+    fn assumptions(&self) -> Vec<&'static str> {
+        let lease = P::has_guards().then_some("a client's lease runs out before its session expires");
+        [C::ASSUMPTION].into_iter().chain(lease).collect()
+    }
+
     fn narrate(&self, state: &Self::State, action: &Self::Action) -> Step {
         self.tell(state, *action)
     }

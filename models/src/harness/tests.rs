@@ -10,7 +10,7 @@ use super::ensemble::{Budget, Ensemble};
 use super::locks::{AtRoot, Fair, Naive, attempt};
 use super::plot::Part;
 use super::*;
-use crate::check::{Model, ModelInfo, Options, Outcome, Verdict, check, leap};
+use crate::check::{Counterexample, Model, ModelInfo, Options, Outcome, Verdict, check, leap};
 
 const UNREDUCED: Reductions = Reductions {
     memoise: true,
@@ -51,7 +51,8 @@ fn the_naive_lock_excludes_but_lets_a_latecomer_overtake() {
 
 #[test]
 fn every_other_recipe_keeps_its_promises_between_two_clients() {
-    for model in [locks::READ_WRITE_LOCK, locks::SEMAPHORE, locks::LEADER_LATCH, ids::SEQUENTIAL_IDS] {
+    use locks::{LEADER_LATCH, ONE_PERMIT, READ_WRITE_LOCK, SEMAPHORE};
+    for model in [READ_WRITE_LOCK, SEMAPHORE, ONE_PERMIT, LEADER_LATCH, ids::SEQUENTIAL_IDS] {
         verified(&model, &[("clients", 2), ("rounds", 1), ("faults", 0)]);
     }
     for model in [registry::REGISTRY, ids::SNOWFLAKE_IDS] {
@@ -71,6 +72,8 @@ fn two_kinds_of_lock_on_one_path_are_caught_holding_together() {
     impl Plot for Mismatched {
         type Recipe = Attempt;
 
+        const PROMISES: &[Property] = &[Property::MutualExclusion];
+
         fn recipe(part: Part) -> Attempt {
             match part.client {
                 0 => attempt(part, LockPlan::mutex),
@@ -84,8 +87,9 @@ fn two_kinds_of_lock_on_one_path_are_caught_holding_together() {
     }
     let model = lone::<Mismatched>(two_clients(0, Reductions::ALL));
     let outcome = check("mismatched", Bounds::default(), model, &Options::default(), &mut |_| {});
-    let broken: Vec<_> = outcome.counterexamples.iter().map(|it| it.property).collect();
-    assert!(broken.contains(&"mutual-exclusion") || broken.contains(&"fencing"), "{outcome}");
+    let overlaps =
+        |it: &Counterexample| it.property == "mutual-exclusion" && it.objection.contains("same time");
+    assert!(outcome.counterexamples.iter().any(overlaps), "{outcome}");
 }
 
 /// What a run did, whatever its clients are called.

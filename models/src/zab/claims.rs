@@ -44,7 +44,7 @@ fn observer<'a>(model: &'a ZabModel, state: &State) -> &'a Observer {
 }
 
 fn has_reached(model: &ZabModel, probe: Probe) -> bool {
-    model.probes.load(Relaxed) >> probe as u32 & 1 == 1
+    model.probes.load(Relaxed) & probe.bit() != 0
 }
 
 fn leading_epochs(model: &ZabModel, state: &State) -> impl Iterator<Item = u32> {

@@ -239,6 +239,10 @@ impl Model for ZabModel {
         claims::within(self.budget, self.configs[0].diff_entries)
     }
 
+    fn assumptions(&self) -> Vec<&'static str> {
+        vec!["a new leader's vote beats that of at least one other server"]
+    }
+
     fn narrate(&self, state: &State, action: &Action) -> Step {
         let mut turn = Turn { model: self, state: state.clone(), records: Some(Vec::new()) };
         turn.act(*action);

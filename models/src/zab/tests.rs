@@ -16,6 +16,15 @@ fn one_crash_and_one_election_lose_nothing() {
 }
 
 #[test]
+fn threads_that_compare_hashes_visit_every_state_that_exact_comparison_does() {
+    let (exact, _) = reachable(&ZabModel::new(&one_election(0), Reductions::ALL), |_, _| ());
+    for threads in [1, 4] {
+        let options = Options { threads: threads.try_into().unwrap(), ..Options::default() };
+        assert_eq!(MODEL.check(one_election(0), &options, &mut |_| {}).unique_states, exact as u64);
+    }
+}
+
+#[test]
 fn memoised_steps_reach_the_same_states() {
     let [memoised, plain] = [true, false].map(|memoises| {
         reachable(
