@@ -3,6 +3,34 @@
 //! [`Zab`] puts opaque payloads in one order that a majority has on disk. It does no I/O and reads
 //! no clock: each call takes an input and appends [`Effect`]s, which its owner performs.
 //!
+//! An ensemble of one, on a disk that is always done at once:
+//!
+//! ```
+//! use zksim_history::{Role, ServerId, Time};
+//! use zksim_zab::{Config, DiskOp, Durable, Effect, Effects, Zab};
+//!
+//! let (id, now) = (ServerId(1), Time::ZERO);
+//! let (mut disk, mut effects, mut delivered) = (Durable::default(), Effects::new(), Vec::new());
+//! let mut zab = Zab::new(Config::new(id, [id]), disk.clone(), now, &mut effects);
+//! while let Some(effect) = effects.pop_front() {
+//!     match effect {
+//!         Effect::Became(Role::Leading { .. }) => _ = zab.propose("hello".into(), &mut effects),
+//!         Effect::Disk(append @ DiskOp::Append(_)) => disk.apply(&append),
+//!         Effect::Disk(step) => {
+//!             disk.apply(&step);
+//!             zab.handle_disk_done(now, &mut effects);
+//!         }
+//!         Effect::Deliver(entry) => delivered.push(entry),
+//!         _ => {}
+//!     }
+//!     if effects.is_empty() {
+//!         zab.flush(now, &mut effects);
+//!     }
+//! }
+//! assert_eq!(delivered[0].payload, "hello");
+//! assert_eq!(delivered, disk.entries);
+//! ```
+//!
 //! # The owner's loop
 //!
 //! 1. Give it an input: a message, a link change, a finished disk operation or a deadline.
