@@ -1,39 +1,37 @@
 //! One request from a program: waiting for a connection, retrying if that is safe, and any watch it sets.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use zksim_history::Time;
 use zksim_wire::{ErrorCode, Request, Response};
 
-use crate::machine::{Context, Input, Recipe};
+use crate::machine::{Context, Input, Recipe, WatchConflict};
 use crate::watcher::WatchFeed;
 use crate::{Config, Error};
 
-const MAX_UNANSWERED_CALLS: usize = 100_000;
+pub(crate) const MAX_UNANSWERED_CALLS: usize = 100_000;
 
 pub(crate) type Answer = Result<Response, Error>;
 
-/// A caller waiting for its answer, counted so that calls cannot pile up without bound.
+/// A caller waiting for its answer. Each takes a place, so that calls cannot pile up without bound.
 pub(crate) struct Caller {
     answer: oneshot::Sender<Answer>,
-    unanswered: Arc<AtomicUsize>,
+    place: OwnedSemaphorePermit,
 }
 
 impl Caller {
-    pub fn admit(unanswered: &Arc<AtomicUsize>) -> Result<(Self, oneshot::Receiver<Answer>), Error> {
-        if unanswered.fetch_add(1, Ordering::Relaxed) >= MAX_UNANSWERED_CALLS {
-            unanswered.fetch_sub(1, Ordering::Relaxed);
-            return Err(Error::TooManyCalls(MAX_UNANSWERED_CALLS));
-        }
+    pub fn admit(places: &Arc<Semaphore>) -> Result<(Self, oneshot::Receiver<Answer>), Error> {
+        let place =
+            places.clone().try_acquire_owned().map_err(|_| Error::TooManyCalls(MAX_UNANSWERED_CALLS))?;
         let (answer, receiver) = oneshot::channel();
-        Ok((Self { answer, unanswered: unanswered.clone() }, receiver))
+        Ok((Self { answer, place }, receiver))
     }
 
     fn answer(self, answer: Answer) {
-        self.unanswered.fetch_sub(1, Ordering::Relaxed);
+        // Whoever the answer wakes may call again at once.
+        drop(self.place);
         _ = self.answer.send(answer);
     }
 }
@@ -59,11 +57,11 @@ impl Call {
     fn send(&mut self, context: &mut Context<'_>) {
         if context.connection().is_none() {
             self.send_by = Some(context.now() + self.connection_timeout);
-        } else if context.watch_conflicts(&self.request) {
+            return;
+        }
+        self.send_by = None;
+        if let Err(WatchConflict) = context.send(self.request.clone()) {
             self.fail(Error::WatchConflict);
-        } else {
-            self.send_by = None;
-            context.send(self.request.clone());
         }
     }
 

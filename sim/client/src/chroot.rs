@@ -5,7 +5,7 @@ use zksim_wire::{Create, OpResult, Path, Request, Response, path};
 use crate::Error;
 
 /// Empty, or a path below the root.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Chroot(Path);
 
 pub(crate) fn validate(path: &str) -> Result<(), Error> {
@@ -15,7 +15,7 @@ pub(crate) fn validate(path: &str) -> Result<(), Error> {
 impl Chroot {
     pub fn new(prefix: &str) -> Result<Self, Error> {
         match prefix {
-            "" | "/" => Ok(Self("".into())),
+            "" | "/" => Ok(Self::default()),
             _ => validate(prefix).map(|()| Self(prefix.into())),
         }
     }
@@ -62,18 +62,19 @@ impl Chroot {
             | Request::Sync { path }
             | Request::Check { path, .. }
             | Request::CheckWatches { path, .. }
+            | Request::RemoveWatches { path, .. }
             | Request::GetAllChildrenNumber { path }
             | Request::AddWatch { path, .. } => {
                 validate(path)?;
                 self.add(path);
             }
-            Request::Auth { .. } | Request::Reconfig | Request::Sasl { .. } | Request::WhoAmI => {}
-            Request::Ping
+            Request::Auth { .. }
+            | Request::Reconfig
+            | Request::Sasl { .. }
+            | Request::WhoAmI
+            | Request::Ping
             | Request::CloseSession
-            | Request::SetWatches(_)
-            | Request::RemoveWatches { .. } => {
-                return Err(Error::Reserved(request.op_code()));
-            }
+            | Request::SetWatches(_) => {}
         }
         Ok(())
     }

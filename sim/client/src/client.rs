@@ -1,38 +1,42 @@
 //! The handle that programs hold.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use bytes::BytesMut;
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc, oneshot};
 use zksim_host::Env;
-use zksim_wire::{MAX_REQUEST_LEN, Path, Request, Response, SessionId};
+use zksim_wire::{Path, Request, Response, SessionId};
 
-use crate::call::{Call, Caller};
+use crate::call::{Answer, Call, Caller, MAX_UNANSWERED_CALLS};
 use crate::chroot::{self, Chroot};
 use crate::driver::{AnyRecipe, Boxed, Command, Driver};
 use crate::machine::RecipeId;
 use crate::state::{SessionState, StateKeeper};
 use crate::watcher::WatchFeed;
-use crate::{Config, ConnectionState, Error, Pending, StateChanges, Watcher};
+use crate::{Config, ConnectionState, Error, Pending, StateChanges, Watcher, check_request};
 
 /// A session with a ZooKeeper ensemble, replaced by a new one whenever it is lost.
 ///
-/// Clones share the session, which is closed when the last clone, watcher and guard is dropped.
+/// Clones share the session, which is closed in the background when the last clone, watcher and guard is
+/// dropped. A program that is about to exit should [`close`](Client::close) it, or its ephemeral nodes stay
+/// until the session expires.
+///
 /// A call is queued when it is made, not when it is awaited, so calls pipeline in the order made.
 #[derive(Clone, Debug)]
-pub struct Client(Arc<Shared>);
+pub struct Client {
+    shared: Arc<Shared>,
+    chroot: Chroot,
+}
 
 #[derive(Debug)]
 struct Shared {
     env: Env,
     config: Config,
-    chroot: Chroot,
     commands: mpsc::UnboundedSender<Command>,
     state: Arc<Mutex<SessionState>>,
     next_recipe: AtomicU64,
-    unanswered: Arc<AtomicUsize>,
+    places_for_calls: Arc<Semaphore>,
 }
 
 impl Client {
@@ -40,7 +44,8 @@ impl Client {
     pub async fn connect(env: &Env, config: Config) -> Result<Self, Error> {
         let client = Self::new(env, config)?;
         let connected = env.timeout(client.config().connection_timeout, client.connected()).await;
-        connected.unwrap_or(Err(Error::Unreachable)).map(|()| client)
+        connected.unwrap_or(Err(Error::Unreachable))?;
+        Ok(client)
     }
 
     /// A client that connects in the background, for as long as that takes.
@@ -48,16 +53,16 @@ impl Client {
         let (servers, chroot) = config.endpoints(env)?;
         let session = config.session(servers.len(), env)?;
         let (commands, inbox) = mpsc::unbounded_channel();
-        let client = Self(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             env: env.clone(),
             config,
-            chroot,
             commands,
             state: Arc::default(),
             next_recipe: AtomicU64::new(0),
-            unanswered: Arc::default(),
-        }));
-        client.start(StateKeeper(client.0.state.clone()));
+            places_for_calls: Arc::new(Semaphore::new(MAX_UNANSWERED_CALLS)),
+        });
+        let client = Self { shared, chroot };
+        client.start(StateKeeper(client.shared.state.clone()));
         env.spawn(Driver::run(env.clone(), servers, session, inbox));
         Ok(client)
     }
@@ -72,48 +77,40 @@ impl Client {
     /// Voids every guard, fails every call and ends the session, within the close timeout.
     pub async fn close(&self) {
         self.command(Command::Close);
-        self.0.commands.closed().await;
+        self.shared.commands.closed().await;
     }
 
     /// The clock, tasks and randomness that the client runs on.
     pub fn env(&self) -> &Env {
-        &self.0.env
+        &self.shared.env
     }
 
     /// The settings that it was made with.
     pub fn config(&self) -> &Config {
-        &self.0.config
+        &self.shared.config
     }
 
     /// The state of the connection.
     pub fn state(&self) -> ConnectionState {
-        self.0.state.lock().state
+        self.shared.state.lock().state
     }
 
     /// The state now, and every change from now on.
     pub fn state_changes(&self) -> StateChanges {
-        self.0.state.lock().follow()
+        self.shared.state.lock().follow()
     }
 
     /// The present session, connected or suspended.
     pub fn session_id(&self) -> Option<SessionId> {
-        self.0.state.lock().session
+        self.shared.state.lock().session
     }
 
     /// A valid path as the server knows it, with the chroot in front.
     pub fn server_path(&self, path: &str) -> Result<Path, Error> {
         chroot::validate(path)?;
         let mut path = path.into();
-        self.chroot().add(&mut path);
+        self.chroot.add(&mut path);
         Ok(path)
-    }
-
-    /// Refuses a request that a server would answer by closing the connection.
-    pub fn check_length(request: &Request) -> Result<(), Error> {
-        let mut frame = BytesMut::with_capacity(256);
-        request.encode(0, &mut frame);
-        let len = frame.len() - size_of::<i32>();
-        if len > MAX_REQUEST_LEN { Err(Error::TooLarge(len)) } else { Ok(()) }
     }
 
     /// Sends any request, under the chroot and the retry policy. A watch that it sets is removed at once.
@@ -130,32 +127,45 @@ impl Client {
 
     fn submit(
         &self,
-        mut request: Request,
+        request: Request,
         feed: Option<WatchFeed>,
     ) -> (RecipeId, impl Pending<Response> + use<>) {
         let id = self.next_id();
-        let checked = self.chroot().add_to_request(&mut request).and_then(|()| Self::check_length(&request));
-        let answer = checked.and_then(|()| Caller::admit(&self.0.unanswered)).map(|(caller, answer)| {
-            self.command(Command::Start(
-                id,
-                Boxed(Box::new(Call::new(request, caller, feed, self.config()))),
-            ));
-            answer
-        });
+        let queued = self.queue_call(id, request, feed);
         let client = self.clone();
-        (id, async move {
-            let mut response = answer?.await.unwrap_or(Err(Error::Closed))?;
-            client.chroot().strip_from_response(&mut response);
+        let answer = async move {
+            let mut response = queued?.await.unwrap_or(Err(Error::Closed))?;
+            client.chroot.strip_from_response(&mut response);
             Ok(response)
-        })
+        };
+        (id, answer)
+    }
+
+    fn queue_call(
+        &self,
+        id: RecipeId,
+        mut request: Request,
+        feed: Option<WatchFeed>,
+    ) -> Result<oneshot::Receiver<Answer>, Error> {
+        self.chroot.add_to_request(&mut request)?;
+        check_request(&request)?;
+        let (caller, answer) = Caller::admit(&self.shared.places_for_calls)?;
+        let call = Call::new(request, caller, feed, self.config());
+        self.command(Command::Start(id, Boxed(Box::new(call))));
+        Ok(answer)
     }
 
     pub(crate) fn chroot(&self) -> &Chroot {
-        &self.0.chroot
+        &self.chroot
+    }
+
+    /// The same session, taking paths as the server knows them.
+    pub(crate) fn without_chroot(&self) -> Self {
+        Self { shared: self.shared.clone(), chroot: Chroot::default() }
     }
 
     fn next_id(&self) -> RecipeId {
-        RecipeId(self.0.next_recipe.fetch_add(1, Ordering::Relaxed))
+        RecipeId(self.shared.next_recipe.fetch_add(1, Ordering::Relaxed))
     }
 
     pub(crate) fn start(&self, recipe: impl AnyRecipe) -> RecipeId {
@@ -166,6 +176,6 @@ impl Client {
 
     /// Once the task has gone the command is dropped, which tells whoever waits on it.
     pub(crate) fn command(&self, command: Command) {
-        _ = self.0.commands.send(command);
+        _ = self.shared.commands.send(command);
     }
 }

@@ -37,6 +37,15 @@ impl Default for RetryPolicy {
 }
 
 /// A client's settings. Start from [`Config::new`].
+///
+/// ```
+/// # use std::time::Duration;
+/// # use zksim_client::Config;
+/// let config = Config {
+///     connection_timeout: Duration::from_secs(5),
+///     ..Config::new("zk1,zk2:2182/app").with_digest("ann", "secret")
+/// };
+/// ```
 #[derive(Clone)]
 pub struct Config {
     /// `host:port,host:port/chroot`. The port defaults to 2181 and the chroot to none.

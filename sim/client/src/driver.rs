@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::task::Poll;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use tokio::sync::mpsc;
 use zksim_history::Time;
 use zksim_host::{Env, Network, NetworkEvent};
@@ -57,7 +57,6 @@ pub(crate) struct Driver {
     output: Output,
     link: Option<Link>,
     last_xid: Xid,
-    unsent: BytesMut,
     /// Whether any handle is left.
     has_users: bool,
     /// Dropped last, which is how handles learn that closing is complete.
@@ -81,7 +80,6 @@ impl Driver {
             output,
             link: None,
             last_xid: 0,
-            unsent: BytesMut::new(),
             has_users: true,
             commands,
         };
@@ -169,12 +167,12 @@ impl Driver {
     }
 
     fn disconnect(&mut self) {
-        self.unsent.clear();
         if let Some(link) = self.link.take() {
             self.network.close(link.connection);
         }
     }
 
+    /// Carries out the last step's effects. What they send waits for [`Driver::flush`].
     fn perform(&mut self) {
         let mut effects = std::mem::take(&mut self.output.effects);
         for effect in effects.drain(..) {
@@ -182,10 +180,12 @@ impl Driver {
                 Effect::Connect { server } => {
                     self.link = Some(Link::new(self.network.connect(&self.servers[server])))
                 }
-                Effect::Handshake(request) => request.encode(&mut self.unsent),
+                Effect::Handshake(request) => {
+                    self.link.as_mut().expect("a handshake follows a connect").greet(&request);
+                }
                 Effect::Send(request) => {
                     let link = self.link.as_mut().expect("the session sends only while connected");
-                    link.encode(request, &mut self.last_xid, &mut self.unsent, &mut self.output.events);
+                    link.encode(request, &mut self.last_xid, &mut self.output.events);
                 }
                 Effect::Disconnect => self.disconnect(),
             }
@@ -195,8 +195,10 @@ impl Driver {
     }
 
     fn flush(&mut self) {
-        if let Some(link) = self.link.as_ref().filter(|_| !self.unsent.is_empty()) {
-            self.network.send(link.connection, self.unsent.split().freeze());
+        if let Some(link) = &mut self.link
+            && let Some(bytes) = link.take_unsent()
+        {
+            self.network.send(link.connection, bytes);
         }
     }
 }

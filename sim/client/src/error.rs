@@ -5,6 +5,7 @@ use zksim_wire::{ErrorCode, MAX_REQUEST_LEN, OpCode, Path};
 
 /// Why a call failed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// The server refused.
     #[error("the server answered {0}")]
@@ -58,4 +59,7 @@ pub enum Error {
     /// Only the session may send this request.
     #[error("the session sends {0:?} itself")]
     Reserved(OpCode),
+    /// A transaction or a multi-read holds a kind of request that it cannot.
+    #[error("{0:?} cannot be a part of this request")]
+    BadPart(OpCode),
 }

@@ -6,7 +6,8 @@ use bytes::{Bytes, BytesMut};
 use zksim_history::{ClientEvent, Events};
 use zksim_host::ConnectionId;
 use zksim_wire::{
-    ConnectResponse, DecodeError, FrameReader, OpCode, Reply, Request, Response, SessionId, Xid, xid,
+    ConnectRequest, ConnectResponse, DecodeError, FrameReader, OpCode, Reply, Request, Response, SessionId,
+    Xid, xid,
 };
 
 /// Room for a listing of a million lock nodes.
@@ -20,6 +21,7 @@ pub(crate) enum Frame {
 pub(crate) struct Link {
     pub connection: ConnectionId,
     frames: FrameReader,
+    unsent: BytesMut,
     /// Known once the handshake is answered.
     session: Option<SessionId>,
     unanswered: VecDeque<(Xid, OpCode)>,
@@ -30,14 +32,20 @@ impl Link {
         Self {
             connection,
             frames: FrameReader::new(MAX_REPLY_LEN),
+            unsent: BytesMut::new(),
             session: None,
             unanswered: VecDeque::new(),
         }
     }
 
-    pub fn encode(&mut self, request: Request, last_xid: &mut Xid, out: &mut BytesMut, events: &mut Events) {
+    pub fn greet(&mut self, request: &ConnectRequest) {
+        request.encode(&mut self.unsent);
+    }
+
+    /// The xids go on from the last connection's, so that each names one request of a session.
+    pub fn encode(&mut self, request: Request, last_xid: &mut Xid, events: &mut Events) {
         let xid = match request {
-            Request::Ping => return request.encode(xid::PING, out),
+            Request::Ping => return request.encode(xid::PING, &mut self.unsent),
             Request::Auth { .. } => xid::AUTH,
             _ => {
                 *last_xid = last_xid.checked_add(1).unwrap_or(1);
@@ -45,9 +53,14 @@ impl Link {
                 *last_xid
             }
         };
-        request.encode(xid, out);
+        request.encode(xid, &mut self.unsent);
         let session = self.session.expect("requests follow the handshake");
         events.emit(|| ClientEvent::Invoked { session, xid, request });
+    }
+
+    /// What has been encoded since the last call, if anything.
+    pub fn take_unsent(&mut self) -> Option<Bytes> {
+        (!self.unsent.is_empty()).then(|| self.unsent.split().freeze())
     }
 
     pub fn push(&mut self, bytes: Bytes) {

@@ -12,6 +12,6 @@ mod watches;
 
 pub use lease::{MAX_CLOCK_DRIFT, barrier};
 pub use output::{Effect, Output};
-pub use recipe::{Context, Input, Recipe, RecipeId};
+pub use recipe::{Context, Input, Recipe, RecipeId, WatchConflict};
 pub use router::Router;
-pub use session::{SessionConfig, Timer, local_expiry};
+pub use session::{SessionConfig, Timer};

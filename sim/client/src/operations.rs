@@ -77,17 +77,20 @@ impl Client {
         self.create_node(Create { form, data: Some(data.into()), ..self.node(path, mode) })
     }
 
-    /// Makes sure that `path` and its ancestors exist, creating the missing ones as persistent nodes.
+    /// Makes sure that `path` and its ancestors exist, the chroot's too. Missing ones are made persistent.
     pub async fn ensure_path(&self, path: &str) -> Result<(), Error> {
-        self.server_path(path)?;
-        for end in path.match_indices('/').map(|(end, _)| end).skip(1).chain([path.len()]) {
+        let (path, client) = (self.server_path(path)?, self.without_chroot());
+        let ancestors = path.match_indices('/').skip(1).map(|(end, _)| &path[..end]);
+        for node in ancestors.chain([&*path]) {
             // Looking first spares the permission to create where nothing is missing.
-            if self.exists(&path[..end]).await?.is_none() {
-                unless(
-                    ErrorCode::NodeExists,
-                    self.create_node(self.node(&path[..end], CreateMode::Persistent)),
-                )
-                .await?;
+            match client.exists(node).await {
+                // Releases after 3.8.0 may refuse to show a node, which is then there.
+                Ok(Some(_)) | Err(Error::Server(ErrorCode::NoAuth)) => {}
+                Ok(None) => {
+                    let created = client.create_node(client.node(node, CreateMode::Persistent));
+                    unless(ErrorCode::NodeExists, created).await?;
+                }
+                Err(error) => return Err(error),
             }
         }
         Ok(())
@@ -141,7 +144,7 @@ impl Client {
         unpack!(self.call(Request::GetAcl { path: path.into() }), Response::Acl { acl, stat } => (acl, stat))
     }
 
-    /// Several `GetData` and `GetChildren` requests against one state. They fail one by one.
+    /// Several `GetData` requests, and `GetChildren` without a Stat, against one state. They fail one by one.
     pub fn multi_read(&self, reads: Vec<Request>) -> impl Pending<Vec<OpResult>> + use<> {
         unpack!(self.call(Request::MultiRead(reads)), Response::Multi(results) => results)
     }
@@ -172,9 +175,8 @@ impl Client {
     /// [`Client::exists`], and a one-shot watcher for the node's creation, change or deletion.
     pub fn watch_exists(&self, path: &str) -> impl Pending<(Option<Stat>, Watcher)> + use<> {
         let (answer, watcher) = self.call_watching(Request::Exists { path: path.into(), watch: true });
-        async {
-            Ok((unless(ErrorCode::NoNode, unpack!(answer, Response::Stat(stat) => stat)).await?, watcher))
-        }
+        let stat = unless(ErrorCode::NoNode, unpack!(answer, Response::Stat(stat) => stat));
+        async { Ok((stat.await?, watcher)) }
     }
 
     /// [`Client::get_data`], and a one-shot watcher for the node's change or deletion.

@@ -7,6 +7,19 @@ use crate::operations::unpack;
 use crate::{Client, Error, Pending};
 
 /// A multi that is being put together.
+///
+/// ```
+/// # use zksim_client::{Client, CreateMode, Error};
+/// # async fn claim(client: &Client, version: i32) -> Result<(), Error> {
+/// let claim = client.transaction().delete("/todo/7", version).create("/doing/7", "me", CreateMode::Ephemeral);
+/// match claim.commit().await {
+///     Ok(_) => println!("job 7 is ours"),
+///     Err(Error::Transaction { index, code }) => println!("nothing happened: part {index} met {code}"),
+///     Err(error) => return Err(error),
+/// }
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Debug)]
 #[must_use = "nothing happens until `commit`"]
 pub struct Transaction<'a> {

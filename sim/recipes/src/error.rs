@@ -2,8 +2,11 @@
 
 use zksim_client::ErrorCode;
 
+use crate::machine::Refusal;
+
 /// Why a recipe failed. Lost connections and sessions are not errors while waiting: recipes carry on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// A request was bad or was refused, or the client is closed.
     #[error(transparent)]
@@ -28,10 +31,15 @@ impl Error {
 
 impl From<ErrorCode> for Error {
     fn from(code: ErrorCode) -> Self {
-        match code {
-            // No recipe removes or checks a watch, so this can only be the session's refusal to set one.
-            ErrorCode::NoWatcher => Self::Client(zksim_client::Error::WatchConflict),
-            _ => Self::Client(code.into()),
+        Self::Client(code.into())
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Server(code) => code.into(),
+            Refusal::WatchConflict => Self::Client(zksim_client::Error::WatchConflict),
         }
     }
 }

@@ -12,6 +12,20 @@ use crate::machine::{Attempt, Outcome, Status};
 ///
 /// The process can be paused right after that check, so a resource should check [`Guard::token`] too.
 /// Dropping the guard releases the lock in the background.
+///
+/// ```
+/// # use zksim_recipes::{Error, Mutex, Zxid};
+/// # async fn rebuild_index(token: Zxid) {}
+/// # async fn example(mutex: &Mutex) -> Result<(), Error> {
+/// let guard = mutex.acquire().await?;
+/// tokio::select! {
+///     biased; // Without this, a simulated run would not repeat.
+///     () = guard.lost() => return Err(Error::Lost),
+///     () = rebuild_index(guard.token()) => {}
+/// }
+/// guard.release().await
+/// # }
+/// ```
 #[derive(Debug)]
 #[must_use = "dropping a guard releases its lock"]
 pub struct Guard {
@@ -72,8 +86,8 @@ impl Guard {
         let was_valid = self.is_valid();
         if let Some(attempt) = Arc::into_inner(self.attempt) {
             attempt.finish().await;
-            if let Status::Over(Outcome::Refused(code)) = attempt.read(|status| *status) {
-                return Err(code.into());
+            if let Status::Over(Outcome::Refused(refusal)) = attempt.read(|status| *status) {
+                return Err(refusal.into());
             }
         }
         if was_valid { Ok(()) } else { Err(Error::Lost) }

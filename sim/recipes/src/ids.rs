@@ -31,10 +31,9 @@ impl SequentialIds {
 
     /// A new id, waiting through any number of lost connections and sessions.
     pub async fn next(&self) -> Result<i64, Error> {
-        Ok(Running::start(&self.client, self.draw())
-            .wait_for(|drawn| *drawn)
-            .await
-            .ok_or(Error::CLOSED)??)
+        let draw = Running::start(&self.client, self.draw());
+        let drawn = draw.wait_for(|drawn| *drawn).await.ok_or(Error::CLOSED)?;
+        Ok(drawn?)
     }
 }
 

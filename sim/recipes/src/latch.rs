@@ -6,6 +6,18 @@ use crate::machine::LockPlan;
 use crate::{Error, Guard, Lock};
 
 /// A candidate in an election that Curator's `LeaderLatch` can join.
+///
+/// ```
+/// # use zksim_recipes::{Client, Error, LeaderLatch};
+/// # async fn example(client: &Client) -> Result<(), Error> {
+/// let latch = LeaderLatch::new(client, "/scheduler", "host-1")?;
+/// loop {
+///     let term = latch.lead().await?;
+///     println!("leading with token {}", term.token());
+///     term.lost().await;
+/// }
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct LeaderLatch(Lock);
 

@@ -10,6 +10,8 @@ use crate::machine::{Attempt, LockPlan, Outcome, Patience, Status, queue};
 use crate::{Error, Guard};
 
 /// A lock of any kind. Each call to acquire is a contender of its own, and is safe to cancel.
+///
+/// So a holder that acquires again waits for itself. To re-enter, use [`Guard::reenter`].
 #[derive(Clone, Debug)]
 pub struct Lock {
     client: Client,
@@ -49,11 +51,15 @@ impl Lock {
     }
 
     /// Waits for the lock for at most `limit`. With `None`, the lock is **not** held.
+    ///
+    /// The limit includes the requests, so a very short one fails even on a free lock: see [`Lock::try_acquire`].
     pub async fn acquire_timeout(&self, limit: Duration) -> Result<Option<Guard>, Error> {
         self.acquire_with(Patience { until: self.client.env().now() + limit, queues: true }).await
     }
 
     /// Takes the lock if nobody is in the way. It waits for servers for at most the connection timeout.
+    ///
+    /// A semaphore gives out its permits one at a time, so there anyone who is acquiring is in the way.
     pub async fn try_acquire(&self) -> Result<Option<Guard>, Error> {
         let until = self.client.env().now() + self.client.config().connection_timeout;
         self.acquire_with(Patience { until, queues: false }).await
@@ -63,7 +69,7 @@ impl Lock {
         loop {
             let attempt = Attempt::new(AttemptId(self.client.env().random()), self.plan.clone(), patience);
             let attempt = Running::start(&self.client, attempt);
-            match attempt.wait_for(|status| Some(*status).filter(|status| *status != Status::Waiting)).await {
+            match attempt.wait_for(|&status| (status != Status::Waiting).then_some(status)).await {
                 Some(Status::Holding { token, .. }) => {
                     let guard = Guard::new(attempt, token, self.plan.is_writer());
                     if guard.is_valid() {
@@ -73,7 +79,7 @@ impl Lock {
                 // The grant lapsed before this task ran again, so it goes back to the end of the line.
                 Some(Status::Over(Outcome::Lost)) => {}
                 Some(Status::Over(Outcome::Withdrawn)) => return Ok(None),
-                Some(Status::Over(Outcome::Refused(code))) => return Err(code.into()),
+                Some(Status::Over(Outcome::Refused(refusal))) => return Err(refusal.into()),
                 _ => return Err(Error::CLOSED),
             }
         }
@@ -82,8 +88,8 @@ impl Lock {
     /// The holders and then the waiters, in order. A naive lock shows no waiters, and a semaphore only one.
     pub async fn participants(&self) -> Result<Vec<Participant>, Error> {
         let mut nodes = vec![self.path.clone()];
-        if self.plan.is_queue() {
-            let parent = [&self.path, &self.plan.nodes().path[self.plan.path.len()..]].concat();
+        if let Some(suffix) = self.plan.queue_suffix() {
+            let parent = format!("{}{suffix}", self.path);
             let (children, _) = present(self.client.get_children(&parent).await)?.unwrap_or_default();
             nodes = queue::in_order(&children).into_iter().map(|name| path::join(&parent, name)).collect();
         }

@@ -12,6 +12,7 @@ mod offer;
 mod place;
 mod plan;
 pub(crate) mod queue;
+mod refusal;
 mod reserver;
 
 pub use attempt::{Attempt, Outcome, Patience, Status};
@@ -21,4 +22,5 @@ pub use minter::{MAX_MACHINES, Minter, Reservation};
 pub use offer::Offer;
 pub use plan::LockPlan;
 pub(crate) use plan::NodePlan;
+pub use refusal::Refusal;
 pub use reserver::Reserver;

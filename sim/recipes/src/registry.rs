@@ -11,6 +11,20 @@ use crate::machine::{Directory, Offer};
 use crate::{Error, Instance};
 
 /// A registry of services, in the layout of Curator's `ServiceDiscovery`: `base/name/id`.
+///
+/// ```
+/// # use zksim_recipes::{Client, Error, Instance, Registry};
+/// # async fn example(client: &Client) -> Result<(), Error> {
+/// let registry = Registry::new(client, "/services")?;
+/// let _listed = registry.register(Instance::new("web", "web-1", "10.0.0.1", 8080)).await?;
+///
+/// let mut providers = registry.follow("web").await?;
+/// loop {
+///     println!("web is at {:?}", providers.endpoints()?);
+///     providers.changed().await?;
+/// }
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Registry {
     client: Client,
@@ -34,10 +48,8 @@ impl Registry {
         let offer = Offer::new(AttemptId(env.random()), &node, &instance, self.client.config());
         offer.plan().check_size()?;
         let offer = Running::start(&self.client, offer);
-        offer
-            .wait_for(|status| Some(*status).filter(|status| *status != Ok(false)))
-            .await
-            .ok_or(Error::CLOSED)??;
+        let settled = offer.wait_for(|&listed| (listed != Ok(false)).then_some(listed)).await;
+        settled.ok_or(Error::CLOSED)??;
         Ok(Registration(offer))
     }
 

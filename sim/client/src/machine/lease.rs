@@ -12,7 +12,9 @@
 use std::time::Duration;
 
 use zksim_history::Time;
-use zksim_wire::{ANY_VERSION, ErrorCode, OpResult, Request, Response};
+use zksim_wire::{ANY_VERSION, ErrorCode, Request, Response};
+
+use super::requests::first_error;
 
 /// How far the rate of any clock, a client's or a server's, may be from true time.
 pub const MAX_CLOCK_DRIFT: f64 = 0.02;
@@ -32,7 +34,9 @@ struct Contact {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Evidence {
     sent: Time,
+    /// The ripe contact that it makes reported.
     reports: Option<Time>,
+    /// The reported contact that it makes proven.
     proves: Option<Time>,
 }
 
@@ -41,7 +45,9 @@ pub(super) struct Lease {
     /// The shortest timeout that any server granted the session.
     timeout: Duration,
     newest: Option<Contact>,
+    /// The next to be ripe. Contacts between this and the newest are not kept.
     ripening: Option<Contact>,
+    /// This and the next two are when the newest contact in that stage was sent.
     ripe: Option<Time>,
     reported: Option<Time>,
     proven: Option<Time>,
@@ -58,10 +64,12 @@ impl Lease {
         self.timeout / 3
     }
 
+    /// When the lease ends, or ended.
     pub fn until(&self) -> Option<Time> {
         self.proven.map(|contact| contact + self.length())
     }
 
+    /// The same, if that leaves time to renew it.
     pub fn ample(&self, now: Time) -> Option<Time> {
         self.until().filter(|_| self.is_ample(self.proven, now))
     }
@@ -92,19 +100,27 @@ impl Lease {
 
     /// Takes in an answer, and says whether the lease grew.
     pub fn answered(&mut self, evidence: Evidence, result: &Result<Response, ErrorCode>, now: Time) -> bool {
-        if !was_admitted(result) {
-            // Forgetting this makes a refused renewal wait for a newer contact instead of spinning.
-            self.ripe.take_if(|ripe| Some(*ripe) == evidence.reports);
-            self.reported.take_if(|reported| Some(*reported) == evidence.proves);
+        let worth = Worth::of(result);
+        if worth >= Worth::Contact {
+            self.ripen(now);
+            self.newest = Some(Contact { sent: evidence.sent, answered: now });
+            self.ripening = self.ripening.or(self.newest);
+        }
+        if worth < Worth::Full {
             return false;
         }
-        self.ripen(now);
-        self.newest = Some(Contact { sent: evidence.sent, answered: now });
-        self.ripening = self.ripening.or(self.newest);
         self.reported = self.reported.max(evidence.reports);
         let grew = evidence.proves > self.proven;
         self.proven = self.proven.max(evidence.proves);
         grew
+    }
+
+    /// Forgets what a refused renewal was to show, so that the next waits for a newer contact and cannot spin.
+    pub fn renewal_answered(&mut self, evidence: Evidence, result: &Result<Response, ErrorCode>) {
+        if Worth::of(result) < Worth::Full {
+            self.ripe.take_if(|ripe| Some(*ripe) == evidence.reports);
+            self.reported.take_if(|reported| Some(*reported) == evidence.proves);
+        }
     }
 
     fn ripen(&mut self, now: Time) {
@@ -150,16 +166,35 @@ impl Lease {
     }
 }
 
-/// Whether the answer is one that a server gives only after finding the session alive.
-fn was_admitted(result: &Result<Response, ErrorCode>) -> bool {
-    use ErrorCode::{BadVersion, NoAuth, NoNode, NoWatcher, NodeExists, NotEmpty};
-    let error = match result {
-        Ok(Response::Multi(results)) => match results.first() {
-            Some(OpResult::Failed(error)) => error,
-            first => return first.is_some(),
-        },
-        Ok(_) => return true,
-        Err(error) => error,
-    };
-    matches!(error, BadVersion | NoAuth | NoNode | NoWatcher | NodeExists | NotEmpty)
+/// How much of a request's [`Evidence`] its answer bears out.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Worth {
+    Nothing,
+    /// The server noted the contact, but may have answered without the leader's check of the session.
+    Contact,
+    /// The request went as far as its kind goes. For a write, the leader found the session alive.
+    Full,
+}
+
+impl Worth {
+    fn of(result: &Result<Response, ErrorCode>) -> Self {
+        use ErrorCode::{
+            BadArguments, BadVersion, InvalidAcl, NoAuth, NoChildrenForEphemerals, NoNode, NoWatcher,
+            NodeExists, NotEmpty, QuotaExceeded, Unimplemented,
+        };
+        match result {
+            Ok(Response::Sasl(_)) => Self::Nothing,
+            // The leader checks the session for each part, so here it never does.
+            Ok(Response::Multi(results)) if results.is_empty() => Self::Contact,
+            // With `enableEagerACLCheck`, a follower refuses any write but a multi by itself.
+            Err(NoAuth) => Self::Contact,
+            _ => match first_error(result) {
+                None | Some(NoNode | NodeExists | NotEmpty | BadVersion | NoAuth | NoWatcher) => Self::Full,
+                Some(BadArguments | InvalidAcl | NoChildrenForEphemerals | QuotaExceeded | Unimplemented) => {
+                    Self::Contact
+                }
+                Some(_) => Self::Nothing,
+            },
+        }
+    }
 }

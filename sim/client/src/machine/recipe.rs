@@ -38,6 +38,10 @@ pub enum Input {
     Closed,
 }
 
+/// A request was not sent, since the server would let its watch replace one of another mode on that path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WatchConflict;
+
 /// A machine that runs on a session.
 pub trait Recipe {
     /// Takes one step.
@@ -87,17 +91,18 @@ impl Context<'_> {
         self.session.requests.last_zxid
     }
 
-    /// Sends a request, which needs a [`Context::connection`]. A watch that it sets is this recipe's.
+    /// Sends a request. A watch that it sets is this recipe's. One that is refused gets no [`Input::Reply`].
     ///
-    /// If [that watch conflicts](Context::watch_conflicts), the answer is `NoWatcher`.
-    pub fn send(&mut self, request: Request) {
+    /// # Panics
+    ///
+    /// If there is no [`Context::connection`].
+    pub fn send(&mut self, request: Request) -> Result<(), WatchConflict> {
         assert!(self.connection().is_some(), "{:?} sent {request:?} with no connection", self.recipe);
+        if self.session.requests.watches.conflicts(&request) {
+            return Err(WatchConflict);
+        }
         self.session.requests.send(Sender::Recipe(self.recipe), request, self.now, self.output);
-    }
-
-    /// Whether the server would confuse the watch that `request` sets with another on its path.
-    pub fn watch_conflicts(&self, request: &Request) -> bool {
-        self.session.requests.watches.conflicts(request)
+        Ok(())
     }
 
     /// Drops the watches that this recipe has. One whose request is unanswered is not yet among them.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use zksim_history::Time;
-use zksim_wire::{ErrorCode, Path, Reply, Request, Response, Zxid, xid};
+use zksim_wire::{ErrorCode, OpResult, Path, Reply, Request, Response, Zxid, xid};
 
 use super::lease::{Evidence, Lease};
 use super::watches::Watches;
@@ -28,8 +28,6 @@ struct Unanswered {
     sender: Sender,
     evidence: Evidence,
     watched: Option<Path>,
-    /// Whether it stands in for a request whose watch would have replaced another.
-    is_refused: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,12 +53,7 @@ impl Requests {
         self.ping.is_some()
     }
 
-    pub fn send(&mut self, sender: Sender, mut request: Request, now: Time, output: &mut Output) {
-        // The refusal must keep its place among the answers, so a harmless read goes in its stead.
-        let is_refused = self.watches.conflicts(&request);
-        if is_refused {
-            request = Request::Exists { path: "/".into(), watch: false };
-        }
+    pub fn send(&mut self, sender: Sender, request: Request, now: Time, output: &mut Output) {
         if let Request::Auth { .. } = request {
             // A server does not count credentials as contact, so they put off no ping.
             self.authenticating.push_back((sender, request.clone()));
@@ -74,7 +67,6 @@ impl Requests {
                     sender,
                     evidence,
                     watched: self.watches.asking(&request),
-                    is_refused,
                 }),
             }
         }
@@ -82,7 +74,7 @@ impl Requests {
     }
 
     /// Routes a frame from the server and says whom it was for, or `None` if it answers nothing.
-    pub fn receive(&mut self, mut reply: Reply, now: Time, output: &mut Output) -> Option<Sender> {
+    pub fn receive(&mut self, reply: Reply, now: Time, output: &mut Output) -> Option<Sender> {
         let sender = match (reply.xid, &reply.result) {
             (_, Ok(Response::Notification(event))) => {
                 self.watches.fire(event, output);
@@ -99,7 +91,7 @@ impl Requests {
                 }
                 sender
             }
-            _ => self.receive_ordered(&mut reply, now, output)?,
+            _ => self.receive_ordered(&reply, now, output)?,
         };
         if let Sender::Recipe(recipe) = sender {
             output.tell(recipe, Input::Reply(reply.result));
@@ -107,9 +99,8 @@ impl Requests {
         Some(sender)
     }
 
-    fn receive_ordered(&mut self, reply: &mut Reply, now: Time, output: &mut Output) -> Option<Sender> {
-        let Unanswered { sender, evidence, watched, is_refused } = self.ordered.pop_front()?;
-        self.renewing &= sender != Sender::Renewal;
+    fn receive_ordered(&mut self, reply: &Reply, now: Time, output: &mut Output) -> Option<Sender> {
+        let Unanswered { sender, evidence, watched } = self.ordered.pop_front()?;
         // The mark must not pass a change whose watch is in a later batch, yet to be restored.
         if sender != Sender::Restore {
             self.last_zxid = self.last_zxid.max(reply.zxid);
@@ -117,8 +108,9 @@ impl Requests {
         if self.lease.answered(evidence, &reply.result, now) {
             output.tell_all(Input::LeaseChanged);
         }
-        if is_refused {
-            reply.result = Err(ErrorCode::NoWatcher);
+        if sender == Sender::Renewal {
+            self.renewing = false;
+            self.lease.renewal_answered(evidence, &reply.result);
         }
         if let (Some(path), Sender::Recipe(recipe)) = (watched, sender) {
             self.watches.answered(&path, recipe, &reply.result);
@@ -150,5 +142,16 @@ impl Requests {
     /// Forgets all but the credentials. Opening a session is a write, so the next one starts up to date.
     pub fn session_ended(&mut self) {
         *self = Self { credentials: std::mem::take(&mut self.credentials), ..Self::default() };
+    }
+}
+
+/// An answer's error. A multi carries even one about the session in its first result.
+pub(super) fn first_error(result: &Result<Response, ErrorCode>) -> Option<ErrorCode> {
+    match result {
+        Ok(Response::Multi(results)) => match results.first()? {
+            OpResult::Failed(error) => Some(*error),
+            _ => None,
+        },
+        _ => result.as_ref().err().copied(),
     }
 }

@@ -4,15 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use zksim_history::{ClientEvent, Time};
-use zksim_wire::{
-    ConnectRequest, ConnectResponse, ErrorCode, OpResult, Password, Reply, Request, Response, SessionId,
-};
+use zksim_wire::{ConnectRequest, ConnectResponse, ErrorCode, Password, Reply, Request, SessionId};
 
-use super::requests::{Requests, Sender};
+use super::requests::{Requests, Sender, first_error};
 use super::{Effect, Input, Output, RecipeId};
 
 /// How long a client hears from no server before it gives up a session with this timeout.
-pub fn local_expiry(timeout: Duration) -> Duration {
+fn local_expiry(timeout: Duration) -> Duration {
     timeout + timeout / 3
 }
 
@@ -140,23 +138,19 @@ impl Session {
     pub fn timers(&self, lease_needed: bool) -> impl Iterator<Item = (Time, Timer)> + use<> {
         let timeout = self.timeout();
         let last_heard = self.established.map(|established| established.last_heard);
-        let (connection, may_ping) = match self.phase {
-            Phase::Pausing { until } => (Some((until, Timer::Reconnect)), false),
-            Phase::Dialing { until } | Phase::Greeting { until, .. } => {
-                (Some((until, Timer::Silence)), false)
-            }
-            Phase::Connected => (
-                last_heard.map(|heard| (heard + timeout * 2 / 3, Timer::Silence)),
-                !self.requests.is_pinging(),
-            ),
-            Phase::Closed => (None, false),
+        let connection = match self.phase {
+            Phase::Pausing { until } => Some((until, Timer::Reconnect)),
+            Phase::Dialing { until } | Phase::Greeting { until, .. } => Some((until, Timer::Silence)),
+            Phase::Connected => last_heard.map(|heard| (heard + timeout * 2 / 3, Timer::Silence)),
+            Phase::Closed => None,
         };
+        let may_ping = self.connection().is_some() && !self.requests.is_pinging();
         [
             self.requests.lease.until().filter(|_| lease_needed).map(|until| (until, Timer::Lease)),
             last_heard.map(|heard| (heard + local_expiry(timeout), Timer::Expiry)),
             self.close_by.filter(|_| !self.is_closed()).map(|by| (by, Timer::Close)),
             connection,
-            (may_ping && !self.is_closing()).then(|| (self.requests.last_sent + timeout / 3, Timer::Ping)),
+            may_ping.then(|| (self.requests.last_sent + timeout / 3, Timer::Ping)),
             self.next_renewal.map(|at| (at, Timer::Renewal)),
         ]
         .into_iter()
@@ -229,7 +223,7 @@ impl Session {
         if let Some(established) = &mut self.established {
             established.last_heard = now;
         }
-        match first_error(&reply) {
+        match first_error(&reply.result) {
             Some(ErrorCode::SessionExpired | ErrorCode::UnknownSession) => self.lose(now, output),
             Some(ConnectionLoss | OperationTimeout | RequestTimeout | SessionMoved | Throttled) => {
                 self.hang_up(now, output);
@@ -310,9 +304,9 @@ impl Session {
         for path in self.requests.watches.unwatch(recipe) {
             let removals = self.requests.watches.tidy(&path);
             if self.connection().is_some() {
-                removals
-                    .into_iter()
-                    .for_each(|removal| self.requests.send(Sender::Upkeep, removal, now, output));
+                for removal in removals {
+                    self.requests.send(Sender::Upkeep, removal, now, output);
+                }
             }
         }
     }
@@ -326,16 +320,5 @@ impl Session {
                 None => self.next_renewal = self.requests.lease.next_renewal(now),
             }
         }
-    }
-}
-
-/// A multi carries even an error about the session in its first result.
-fn first_error(reply: &Reply) -> Option<ErrorCode> {
-    match &reply.result {
-        Ok(Response::Multi(results)) => match results.first()? {
-            OpResult::Failed(error) => Some(*error),
-            _ => None,
-        },
-        result => result.as_ref().err().copied(),
     }
 }

@@ -49,7 +49,7 @@ impl Rig {
 async fn a_chroot_is_added_to_requests_and_taken_off_replies_and_events() {
     let rig = Rig::new().await;
     let (root, app) = (rig.client("").await, rig.client("/team/app").await);
-    root.ensure_path("/team/app").await.unwrap();
+    app.ensure_path("/").await.unwrap();
     let mut watcher = app.add_watch("/", AddWatchMode::Recursive).await.unwrap();
     let (path, _) = app.create("/", "job", CreateMode::EphemeralSequential).await.unwrap();
     assert_eq!((&*path, &*watcher.next().await.unwrap().path), ("/0000000000", "/0000000000"));
@@ -169,6 +169,9 @@ async fn bad_calls_are_refused_without_costing_the_connection() {
     assert!(matches!(client.get_data("/a/").await, Err(Error::Path { .. })));
     assert!(matches!(client.set_data("/", vec![0; 1 << 20], ANY_VERSION).await, Err(Error::TooLarge(_))));
     assert_eq!(client.call(Request::CloseSession).await, Err(Error::Reserved(OpCode::CloseSession)));
+    let exists = Request::Exists { path: "/".into(), watch: false };
+    assert_eq!(client.multi_read(vec![exists.clone()]).await, Err(Error::BadPart(OpCode::Exists)));
+    assert_eq!(client.call(Request::Multi(vec![exists])).await, Err(Error::BadPart(OpCode::Exists)));
     assert_eq!(client.state(), ConnectionState::Connected);
 }
 

@@ -2,7 +2,7 @@
 
 use zksim_client::machine::{Input, MAX_CLOCK_DRIFT, Timer, barrier};
 use zksim_history::Time;
-use zksim_wire::{ErrorCode, Request};
+use zksim_wire::{ErrorCode, OpResult, Request, Response};
 
 use crate::script::*;
 
@@ -122,4 +122,40 @@ fn a_lapse_is_announced_and_voids_a_proof_that_is_no_newer() {
     script.router.handle_timer(Timer::Lease, script.now, &mut script.output);
     script.grant(&write());
     assert_eq!((script.lease(), script.heard(1)), (None, vec![Input::LeaseChanged]));
+}
+
+#[test]
+fn a_write_that_a_follower_may_have_refused_by_itself_proves_nothing() {
+    let mut script = Script::connected();
+    script.send(0, write());
+    script.reply(Err(ErrorCode::NoAuth));
+    assert_eq!(script.lease(), None);
+    script.send(0, barrier());
+    script.reply(Ok(Response::Multi(vec![OpResult::Failed(ErrorCode::NoAuth)])));
+    assert_eq!(script.lease(), Some(at(11_400)));
+}
+
+#[test]
+fn a_holder_whose_writes_are_all_refused_keeps_its_lease() {
+    for error in [ErrorCode::QuotaExceeded, ErrorCode::NoAuth] {
+        let mut script = Script::connected();
+        need_lease(&mut script);
+        for second in 1..60 {
+            script.serve_until(at(second * 1000));
+            script.send(1, write());
+            script.reply(Err(error));
+            assert!(script.lease().is_some(), "{error} at {second} s");
+        }
+    }
+}
+
+#[test]
+fn a_lease_goes_by_the_shortest_timeout_that_any_server_granted() {
+    let mut script = Script::connected();
+    for timeout in [TIMEOUT / 3, TIMEOUT] {
+        script.disconnect();
+        script.greet_with(SESSION, timeout);
+        script.ask(0, write());
+        assert_eq!(script.lease(), Some(at(3_800) + script.now.since_start()));
+    }
 }

@@ -28,7 +28,7 @@ pub struct Listener {
 impl Recipe for Listener {
     fn handle(&mut self, input: Input, context: &mut Context<'_>) {
         if let (Input::Connected, Some(request)) = (&input, &self.greeting) {
-            context.send(request.clone());
+            context.send(request.clone()).unwrap();
         }
         self.heard.push(input);
     }
@@ -67,12 +67,16 @@ impl Script {
 
     /// Lets the pending connection open, and answers its handshake.
     pub fn greet(&mut self, session: SessionId) -> ConnectRequest {
+        self.greet_with(session, TIMEOUT)
+    }
+
+    pub fn greet_with(&mut self, session: SessionId, timeout: Duration) -> ConnectRequest {
         while !matches!(self.effects().last(), Some(Effect::Connect { .. })) {
             self.fire_next();
         }
         self.router.handle_connected(self.now, &mut self.output);
         let [Effect::Handshake(request)] = &self.effects()[..] else { panic!("no handshake") };
-        let timeout_millis = if session == SessionId::NONE { 0 } else { TIMEOUT.as_millis() as i32 };
+        let timeout_millis = if session == SessionId::NONE { 0 } else { timeout.as_millis() as i32 };
         let response = ConnectResponse { timeout_millis, session, password: Password([9; 16]) };
         self.router.handle_handshake(&response, self.now, &mut self.output);
         request.clone()
@@ -112,7 +116,7 @@ impl Script {
     }
 
     pub fn send(&mut self, id: u64, request: Request) {
-        self.with(id, |_, context| context.send(request.clone()));
+        self.with(id, |_, context| context.send(request.clone())).unwrap();
         assert_eq!(self.output.effects.pop(), Some(Effect::Send(request)));
     }
 

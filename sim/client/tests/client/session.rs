@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zksim_client::machine::{Effect, Input, SessionConfig};
+use zksim_client::machine::{Effect, Input, SessionConfig, Timer};
 use zksim_wire::{ErrorCode, Password, Request, SessionId, Zxid};
 
 use crate::script::*;
@@ -121,4 +121,12 @@ fn closing_gives_up_at_its_timeout() {
     script.router.close(script.now, &mut script.output);
     script.fire_next();
     assert_eq!((script.router.is_closed(), script.now, script.router.next_timer()), (true, at(1_000), None));
+}
+
+#[test]
+fn the_deadlines_follow_a_timeout_that_the_server_shortened() {
+    let mut script = Script::dialing(SessionConfig::new(3, TIMEOUT));
+    script.greet_with(SESSION, TIMEOUT / 4);
+    let timers: Vec<_> = script.router.timers().collect();
+    assert_eq!(timers, [(at(4_000), Timer::Expiry), (at(2_000), Timer::Silence), (at(1_000), Timer::Ping)]);
 }

@@ -1,6 +1,6 @@
 //! Setting, firing, restoring and removing watches.
 
-use zksim_client::machine::Input;
+use zksim_client::machine::{Input, WatchConflict};
 use zksim_wire::WatchEventKind::{ChildrenChanged, Created, DataChanged, Deleted};
 use zksim_wire::{
     AddWatchMode, ErrorCode, MAX_REQUEST_LEN, Request, SessionId, SetWatches, WatcherType, Zxid,
@@ -37,7 +37,6 @@ fn persistent_watches_hear_what_their_modes_promise() {
     let children = script.notify(ChildrenChanged, "/a");
     let own = script.notify(DataChanged, "/a");
     assert_eq!([script.heard(0), script.heard(1)], [[below, own.clone()], [children, own]]);
-    assert!(script.with(0, |_, context| context.watch_conflicts(&get("/a", true))));
 }
 
 #[test]
@@ -119,13 +118,15 @@ fn watchers_hear_of_a_lost_session_and_their_watches_end_with_it() {
 }
 
 #[test]
-fn a_recipes_watch_that_would_replace_a_lasting_one_is_refused_in_its_turn() {
+fn a_watch_that_would_replace_one_of_another_mode_is_refused_and_not_sent() {
     let mut script = Script::connected();
-    script.send(0, Request::AddWatch { path: "/a".into(), mode: zksim_wire::AddWatchMode::Persistent });
-    script.with(1, |_, context| context.send(Request::GetData { path: "/a".into(), watch: true }));
-    assert_eq!(script.sent(), [Request::Exists { path: "/".into(), watch: false }]);
-    script.reply(Ok(zksim_wire::Response::Empty));
-    assert_eq!(script.heard(1), []);
-    script.reply(Ok(zksim_wire::Response::Empty));
-    assert_eq!(script.heard(1), [Input::Reply(Err(ErrorCode::NoWatcher))]);
+    let lasting = Request::AddWatch { path: "/a".into(), mode: AddWatchMode::Persistent };
+    let one_shot = |script: &mut Script| script.with(1, |_, context| context.send(get("/a", true)));
+    script.send(0, lasting.clone());
+    assert_eq!(one_shot(&mut script), Err(WatchConflict));
+    script.grant(&lasting);
+    assert_eq!(one_shot(&mut script), Err(WatchConflict));
+    assert_eq!((script.sent(), script.heard(1)), (vec![], vec![]));
+    script.stop(0);
+    assert_eq!(one_shot(&mut script), Ok(()));
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 use zksim_client::Reporting;
 use zksim_client::machine::{Context, Input, Recipe};
 use zksim_history::{AttemptId, Ending, RecipeEvent, Time};
-use zksim_wire::{ErrorCode, Response, Zxid};
+use zksim_wire::{ErrorCode, Response, SessionId, Zxid};
 
-use super::LockPlan;
 use super::node::{Naming, State};
 use super::place::{Goal, Place, Step};
 use super::queue::READER;
+use super::{LockPlan, Refusal};
 
 /// The longest hold that sends nothing. A longer one renews the lease and watches its own node.
 const BRIEF_HOLD: Duration = Duration::from_millis(250);
@@ -40,8 +40,8 @@ pub enum Outcome {
     Lost,
     /// The client was closed while it waited.
     Closed,
-    /// A server refused a request.
-    Refused(ErrorCode),
+    /// A request was refused.
+    Refused(Refusal),
 }
 
 /// Where an attempt stands.
@@ -60,6 +60,13 @@ pub enum Status {
     Over(Outcome),
 }
 
+/// Which of an attempt's places. Only a semaphore has a gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Stage {
+    Gate,
+    Lock,
+}
+
 /// One try at any kind of lock. [`Input::Stop`] releases or withdraws it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Attempt {
@@ -69,8 +76,8 @@ pub struct Attempt {
     status: Status,
     /// When the hold stops being brief, if it still is.
     brief_until: Option<Time>,
-    /// The unanswered request, and whether it is the gate's.
-    asked: Option<(Step, bool)>,
+    /// The unanswered request.
+    asked: Option<(Stage, Step)>,
     /// Whether a racing attempt has reported when it first found the lock taken.
     has_raced: bool,
 }
@@ -78,7 +85,7 @@ pub struct Attempt {
 impl Attempt {
     /// The id goes into its nodes' names, so no two attempts on a session may share one.
     pub fn new(id: AttemptId, mut lock: LockPlan, patience: Patience) -> Self {
-        lock.gate.iter_mut().chain([&mut lock.place]).for_each(|place| place.node.nonce = id.0);
+        lock.places_mut().for_each(|place| place.node.nonce = id.0);
         Self { id, lock, patience, status: Status::Waiting, brief_until: None, asked: None, has_raced: false }
     }
 
@@ -98,12 +105,11 @@ impl Attempt {
         self.advance(context);
     }
 
-    fn places(&self) -> impl Iterator<Item = &Place> {
-        self.lock.gate.iter().chain([&self.lock.place])
-    }
-
-    fn place(&mut self, at_gate: bool) -> &mut Place {
-        self.lock.gate.as_mut().filter(|_| at_gate).unwrap_or(&mut self.lock.place)
+    fn place(&mut self, stage: Stage) -> &mut Place {
+        match (stage, &mut self.lock.gate) {
+            (Stage::Gate, Some(gate)) => gate,
+            _ => &mut self.lock.place,
+        }
     }
 
     /// The place whose node fixes the attempt's order and token.
@@ -125,16 +131,22 @@ impl Attempt {
     }
 
     fn handle_reply(&mut self, result: Result<Response, ErrorCode>, context: &mut Context<'_>) {
-        let (step, at_gate) = self.asked.take().expect("a reply answers a request");
-        let Some(session) = context.connection() else { return self.place(at_gate).unanswered(step) };
+        let (stage, step) = self.asked.take().expect("a reply answers a request");
+        let Some(session) = context.connection() else { return self.place(stage).unanswered(step) };
         let was_present = self.line().node.present().is_some();
-        if let Err(error) = self.place(at_gate).answered(step, result, session) {
-            return self.end(Outcome::Refused(error), context);
+        if let Err(error) = self.place(stage).answered(step, result, session) {
+            return self.end(Outcome::Refused(error.into()), context);
         }
+        if self.status == Status::Waiting && !was_present {
+            self.report_queued(session, context);
+        }
+    }
+
+    /// Reports a new node in line. A racer has none, so it reports when it first found the lock taken.
+    fn report_queued(&mut self, session: SessionId, context: &mut Context<'_>) {
         let line = &self.line().node;
         let (node, token) = match line.present() {
-            _ if self.status != Status::Waiting => return,
-            Some((node, czxid)) if !was_present => (node.clone(), czxid),
+            Some((node, czxid)) => (node.clone(), czxid),
             None if line.state == State::Taken && !self.has_raced => {
                 (line.plan().path.clone(), context.last_zxid())
             }
@@ -146,7 +158,7 @@ impl Attempt {
 
     /// The old session's nodes may linger, but they can go at any moment. A waiter starts afresh.
     fn lose_session(&mut self) {
-        self.lock.gate.iter_mut().chain([&mut self.lock.place]).for_each(Place::reset);
+        self.lock.places_mut().for_each(Place::reset);
         (self.asked, self.has_raced) = (None, false);
     }
 
@@ -167,7 +179,7 @@ impl Attempt {
         if self.status != Status::Waiting {
             return;
         }
-        if !self.patience.queues && self.places().any(Place::is_blocked) {
+        if !self.patience.queues && self.lock.places().any(Place::is_blocked) {
             self.end(Outcome::Withdrawn, context);
         } else if self.lock.place.has_turn()
             // The listing may be stale, and only a lease shows that the node is still there.
@@ -182,27 +194,36 @@ impl Attempt {
     }
 
     /// Which place to work on, and to what end.
-    fn goal(&self) -> (bool, Goal) {
+    fn goal(&self) -> (Stage, Goal) {
         let gate = self.lock.gate.as_ref();
         match self.status {
-            Status::Waiting => (gate.is_some_and(|gate| !gate.has_turn()), Goal::Reach),
-            Status::Holding { .. } if gate.is_some_and(|gate| !gate.node.is_absent()) => (true, Goal::Leave),
-            Status::Holding { .. } if self.brief_until.is_some() => (false, Goal::Reach),
-            Status::Holding { .. } => (false, Goal::Guard),
-            Status::Over(_) => (self.lock.place.node.is_absent(), Goal::Leave),
+            Status::Waiting if gate.is_some_and(|gate| !gate.has_turn()) => (Stage::Gate, Goal::Reach),
+            Status::Waiting => (Stage::Lock, Goal::Reach),
+            Status::Holding { .. } if gate.is_some_and(|gate| !gate.node.is_absent()) => {
+                (Stage::Gate, Goal::Leave)
+            }
+            Status::Holding { .. } if self.brief_until.is_some() => (Stage::Lock, Goal::Reach),
+            Status::Holding { .. } => (Stage::Lock, Goal::Guard),
+            Status::Over(_) if self.lock.place.node.is_absent() => (Stage::Gate, Goal::Leave),
+            Status::Over(_) => (Stage::Lock, Goal::Leave),
         }
     }
 
+    /// Sends the next request towards the goal, if there is one and nothing is unanswered.
     fn advance(&mut self, context: &mut Context<'_>) {
-        let (at_gate, goal) = self.goal();
+        let (stage, goal) = self.goal();
         let session = context.connection().filter(|_| self.asked.is_none());
-        let next = session.and_then(|session| self.place(at_gate).next(goal, session));
-        if goal == Goal::Leave || !self.places().any(Place::is_watching) {
+        let next = session.and_then(|session| self.place(stage).next(goal, session));
+        if goal == Goal::Leave || !self.lock.places().any(Place::is_watching) {
             context.unwatch();
         }
-        if let Some((step, request)) = next {
-            self.asked = Some((step, at_gate));
-            context.send(request);
+        let Some((step, request)) = next else { return };
+        match context.send(request) {
+            Ok(()) => self.asked = Some((stage, step)),
+            Err(conflict) => {
+                self.end(Outcome::Refused(conflict.into()), context);
+                self.advance(context);
+            }
         }
     }
 }
@@ -217,7 +238,10 @@ impl Recipe for Attempt {
                 access: self.lock.access,
             }),
             (Input::Reply(result), _) => self.handle_reply(result, context),
-            (Input::Watch(event), _) => self.place(self.goal().0).handle_watch(&event),
+            (Input::Watch(event), _) => {
+                let (stage, _) = self.goal();
+                self.place(stage).handle_watch(&event);
+            }
             (Input::SessionLost, _) => self.lose_session(),
             (Input::Deadline | Input::Stop, Status::Waiting) => self.end(Outcome::Withdrawn, context),
             (Input::Deadline, _) => self.brief_until = None,
@@ -234,7 +258,7 @@ impl Recipe for Attempt {
     fn is_finished(&self) -> bool {
         matches!(self.status, Status::Over(_))
             && self.asked.is_none()
-            && self.places().all(|place| place.node.is_absent())
+            && self.lock.places().all(|place| place.node.is_absent())
     }
 
     fn deadline(&self) -> Time {

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use zksim_client::Reporting;
-use zksim_client::machine::{Context, Input, Recipe};
+use zksim_client::machine::{Context, Input, Recipe, WatchConflict};
 use zksim_history::{AttemptId, Ending, RecipeEvent};
 use zksim_wire::{Children, ErrorCode, Path, Request, Response, WatchEvent, WatchEventKind, path};
 
+use super::Refusal;
 use crate::Instance;
 
 /// What is known of the service's own node.
@@ -44,20 +45,19 @@ pub struct Directory {
     asked: VecDeque<Asked>,
     /// Whether this round's listing has come. Its reads go before another, however busy the service.
     has_listed: bool,
-    shown: Result<Option<Arc<[Instance]>>, ErrorCode>,
+    shown: Result<Option<Arc<[Instance]>>, Refusal>,
     is_over: bool,
 }
 
 impl Directory {
     /// Follows the service whose node on the server is `service`.
     pub fn new(id: AttemptId, service: Path) -> Self {
-        let (children, asked) = Default::default();
         Self {
             id,
             service,
             parent: Parent::ToList,
-            children,
-            asked,
+            children: BTreeMap::new(),
+            asked: VecDeque::new(),
             has_listed: false,
             shown: Ok(None),
             is_over: false,
@@ -68,6 +68,11 @@ impl Directory {
         if !std::mem::replace(&mut self.is_over, true) {
             context.events().emit(|| RecipeEvent::Ended { attempt: self.id, ending });
         }
+    }
+
+    fn fail(&mut self, refusal: Refusal, context: &mut Context<'_>) {
+        self.shown = Err(refusal);
+        self.end(Ending::Failed, context);
     }
 
     fn handle_reply(&mut self, result: Result<Response, ErrorCode>, context: &mut Context<'_>) {
@@ -81,10 +86,7 @@ impl Directory {
             }
             (Asked::Exists, Err(ErrorCode::NoNode)) => self.parent = Parent::Watched,
             (Asked::List | Asked::Exists, Ok(_)) => self.parent = Parent::ToList,
-            (Asked::List | Asked::Exists, Err(error)) | (_, Err(error @ ErrorCode::NoWatcher)) => {
-                self.shown = Err(error);
-                return self.end(Ending::Failed, context);
-            }
+            (Asked::List | Asked::Exists, Err(error)) => return self.fail(error.into(), context),
             (Asked::Read(node), Err(ErrorCode::NoNode)) => _ = self.children.remove(&node),
             (Asked::Read(node), result) => {
                 let instance = match result {
@@ -135,29 +137,30 @@ impl Directory {
         self.parent = Parent::ToList;
     }
 
-    fn ask(&mut self, context: &mut Context<'_>) {
+    fn ask(&mut self, context: &mut Context<'_>) -> Result<(), WatchConflict> {
         let path = self.service.clone();
         match self.parent {
             Parent::ToList if !self.has_listed => {
+                context.send(Request::GetChildren { path, watch: true, with_stat: false })?;
                 self.asked.push_back(Asked::List);
-                context.send(Request::GetChildren { path, watch: true, with_stat: false });
             }
             Parent::Missing => {
+                context.send(Request::Exists { path, watch: true })?;
                 self.asked.push_back(Asked::Exists);
-                context.send(Request::Exists { path, watch: true });
             }
             _ => {
                 for (node, _) in self.children.iter().filter(|(_, child)| !child.is_watched) {
+                    context.send(Request::GetData { path: node.clone(), watch: true })?;
                     self.asked.push_back(Asked::Read(node.clone()));
-                    context.send(Request::GetData { path: node.clone(), watch: true });
                 }
                 // The children that were to be read may have gone since.
                 if self.asked.is_empty() && self.has_listed {
                     self.show(context);
-                    self.ask(context);
+                    return self.ask(context);
                 }
             }
         }
+        Ok(())
     }
 }
 
@@ -182,8 +185,9 @@ impl Recipe for Directory {
             Input::Stop | Input::Closed => self.end(Ending::Withdrawn, context),
             _ => {}
         }
-        if !self.is_over && self.asked.is_empty() && context.connection().is_some() {
-            self.ask(context);
+        let may_ask = !self.is_over && self.asked.is_empty() && context.connection().is_some();
+        if may_ask && let Err(conflict) = self.ask(context) {
+            self.fail(conflict.into(), context);
         }
     }
 
@@ -194,7 +198,7 @@ impl Recipe for Directory {
 
 impl Reporting for Directory {
     /// The providers in order of their ids, once they are known, or why they cannot be.
-    type Status = Result<Option<Arc<[Instance]>>, ErrorCode>;
+    type Status = Result<Option<Arc<[Instance]>>, Refusal>;
 
     fn status(&self) -> Self::Status {
         self.shown.clone()

@@ -69,7 +69,7 @@ impl Recipe for Draw {
         if let Some((step, request)) = session.and_then(|session| self.node.next(self.is_drawing(), session))
         {
             self.asked = Some(step);
-            context.send(request);
+            context.send(request).expect("a draw sets no watch");
         }
     }
 

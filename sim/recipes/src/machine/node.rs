@@ -84,6 +84,11 @@ impl OwnNode {
         matches!(self.state, State::Absent { .. } | State::Taken)
     }
 
+    /// Whether no other node can ever have its name.
+    fn is_unique(&self) -> bool {
+        matches!(self.naming, Naming::Sequential(_))
+    }
+
     pub fn forget(&mut self) {
         self.state = ABSENT;
     }
@@ -91,8 +96,9 @@ impl OwnNode {
     /// Curator's protection prefix. With the session in it, no later session can adopt the node.
     fn signature(&self, session: SessionId) -> String {
         let (nonce, session) = (self.nonce, session.0 as u64);
-        let groups = (nonce >> 32, nonce >> 16 & 0xffff, nonce & 0xffff, session >> 48, session << 16 >> 16);
-        format!("_c_{:08x}-{:04x}-{:04x}-{:04x}-{:012x}-", groups.0, groups.1, groups.2, groups.3, groups.4)
+        let hex = format!("{nonce:016x}{session:016x}");
+        ["_c_", &hex[..8], "-", &hex[8..12], "-", &hex[12..16], "-", &hex[16..20], "-", &hex[20..], "-"]
+            .concat()
     }
 
     fn data(&self, session: SessionId) -> Data {
@@ -152,7 +158,7 @@ impl OwnNode {
 
     /// Takes in the loss of the reply to `step`.
     pub fn unanswered(&mut self, step: Step) {
-        let is_unique = matches!(self.naming, Naming::Sequential(_));
+        let is_unique = self.is_unique();
         match step {
             Step::Create if self.state == ABSENT => self.state = State::InDoubt,
             Step::Rename => self.state = State::InDoubt,
@@ -169,7 +175,7 @@ impl OwnNode {
         result: Result<Response, ErrorCode>,
         session: SessionId,
     ) -> Result<(), ErrorCode> {
-        let is_unique = matches!(self.naming, Naming::Sequential(_));
+        let is_unique = self.is_unique();
         self.state = match (step, std::mem::replace(&mut self.state, ABSENT), result) {
             (Step::Create, ABSENT, Ok(Response::Created { path, stat: Some(stat) })) => {
                 State::Present { path, czxid: stat.czxid }

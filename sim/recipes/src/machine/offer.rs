@@ -7,9 +7,9 @@ use zksim_client::{Config, Reporting};
 use zksim_history::{AttemptId, Ending, RecipeEvent};
 use zksim_wire::{ErrorCode, Response};
 
-use super::NodePlan;
 use super::node::Naming;
 use super::place::{Goal, Place, Rule, Step};
+use super::{NodePlan, Refusal};
 use crate::Instance;
 
 /// Keeps an instance's node in existence under the client's present session, until it is stopped.
@@ -21,7 +21,7 @@ pub struct Offer {
     place: Place,
     asked: Option<Step>,
     is_over: bool,
-    refusal: Option<ErrorCode>,
+    refusal: Option<Refusal>,
 }
 
 impl Offer {
@@ -47,8 +47,28 @@ impl Offer {
         let step = self.asked.take().expect("a reply answers a request");
         let Some(session) = context.connection() else { return self.place.unanswered(step) };
         if let Err(error) = self.place.answered(step, result, session) {
-            self.refusal = Some(error);
-            self.end(Ending::Failed, context);
+            self.fail(error.into(), context);
+        }
+    }
+
+    fn fail(&mut self, refusal: Refusal, context: &mut Context<'_>) {
+        self.refusal = Some(refusal);
+        self.end(Ending::Failed, context);
+    }
+
+    fn advance(&mut self, context: &mut Context<'_>) {
+        if self.is_over {
+            context.unwatch();
+        }
+        let goal = if self.is_over { Goal::Leave } else { Goal::Guard };
+        let Some(session) = context.connection().filter(|_| self.asked.is_none()) else { return };
+        let Some((step, request)) = self.place.next(goal, session) else { return };
+        match context.send(request) {
+            Ok(()) => self.asked = Some(step),
+            Err(conflict) => {
+                self.fail(conflict.into(), context);
+                self.advance(context);
+            }
         }
     }
 }
@@ -71,15 +91,7 @@ impl Recipe for Offer {
             Input::Stop | Input::Closed => self.end(Ending::Withdrawn, context),
             _ => {}
         }
-        if self.is_over {
-            context.unwatch();
-        }
-        let goal = if self.is_over { Goal::Leave } else { Goal::Guard };
-        let session = context.connection().filter(|_| self.asked.is_none());
-        if let Some((step, request)) = session.and_then(|session| self.place.next(goal, session)) {
-            self.asked = Some(step);
-            context.send(request);
-        }
+        self.advance(context);
     }
 
     fn is_finished(&self) -> bool {
@@ -89,7 +101,7 @@ impl Recipe for Offer {
 
 impl Reporting for Offer {
     /// Whether it is listed as far as the client knows, or why it cannot be.
-    type Status = Result<bool, ErrorCode>;
+    type Status = Result<bool, Refusal>;
 
     fn status(&self) -> Self::Status {
         self.refusal.map_or(Ok(!self.is_over && self.place.has_turn()), Err)

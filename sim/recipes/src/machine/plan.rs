@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use zksim_client::{Client, Config};
+use zksim_client::{Config, check_request};
 use zksim_history::Access;
 use zksim_wire::{AclList, Create, CreateMode, Data, ErrorCode, Path, Request, Response, path};
 
@@ -52,7 +52,7 @@ impl NodePlan {
     /// Refuses a node that no server would accept, leaving room for the longest name of a child.
     pub fn check_size(&self) -> Result<(), zksim_client::Error> {
         let longest = path::join(&self.path, &" ".repeat(LONGEST_NAME));
-        Client::check_length(&Request::Create(self.create(longest, CreateMode::Ephemeral)))
+        check_request(&Request::Create(self.create(longest, CreateMode::Ephemeral)))
     }
 
     pub fn create(&self, path: Path, mode: CreateMode) -> Create {
@@ -82,7 +82,7 @@ impl NodePlan {
 /// A kind of lock at a path on the server. The configuration gives its nodes' data and ACLs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LockPlan {
-    pub(crate) path: Path,
+    pub(super) path: Path,
     pub(super) access: Access,
     /// A mutex to hold while waiting for the place.
     pub(super) gate: Option<Place>,
@@ -134,12 +134,25 @@ impl LockPlan {
         Self::exclusive(path, Self::queue(path, LATCH, Rule::First, config))
     }
 
+    pub(super) fn places(&self) -> impl Iterator<Item = &Place> {
+        self.gate.iter().chain([&self.place])
+    }
+
+    pub(super) fn places_mut(&mut self) -> impl Iterator<Item = &mut Place> {
+        self.gate.iter_mut().chain([&mut self.place])
+    }
+
+    /// What to add to the lock's path to get the parent of its holders' nodes, if they stand in a queue.
+    pub(crate) fn queue_suffix(&self) -> Option<&str> {
+        self.nodes().path.strip_prefix(&*self.path).filter(|_| self.is_queue())
+    }
+
     /// The plan of the nodes that holders have.
     pub(crate) fn nodes(&self) -> &NodePlan {
         self.place.node.plan()
     }
 
-    pub(crate) fn is_queue(&self) -> bool {
+    pub(super) fn is_queue(&self) -> bool {
         self.place.rule != Rule::Race
     }
 

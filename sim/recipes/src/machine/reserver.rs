@@ -124,7 +124,7 @@ impl Reserver {
         match self.next(session) {
             Ok(Some((step, request))) => {
                 self.asked = Some(step);
-                context.send(request);
+                context.send(request).expect("a reserver sets no watch");
             }
             Ok(None) => {}
             Err(error) => {
