@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use bytes::{Buf, Bytes};
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, ToSocketAddrs};
 
 use crate::{BoxFuture, ConnectionId, NetworkEvent};
 
@@ -34,24 +34,26 @@ impl Stream {
     }
 }
 
+/// Tokio looks the name up on a blocking thread, and tries each address that it stands for.
+async fn dial(name: impl ToSocketAddrs) -> io::Result<TcpStream> {
+    // In a fixed order, a first address that hangs or has no quorum would hide the rest.
+    let mut addresses: Vec<_> = tokio::net::lookup_host(name).await?.collect();
+    addresses.sort_by_cached_key(|_| getrandom::u64().ok());
+    let stream = TcpStream::connect(&addresses[..]).await?;
+    // Dialling a local port on which nobody listens can connect a socket to itself.
+    if stream.local_addr()? == stream.peer_addr()? {
+        return Err(io::ErrorKind::ConnectionRefused.into());
+    }
+    Ok(stream)
+}
+
 impl Connection {
     pub(super) fn accepted(stream: TcpStream) -> Self {
         Self::new(Stream::open(stream))
     }
 
-    /// Tokio looks the name up on a blocking thread, and tries each address that it stands for.
     pub(super) fn to(address: String) -> Self {
-        Self::new(Stream::Connecting(Box::pin(async {
-            // In a fixed order, a first address that hangs or has no quorum would hide the rest.
-            let mut addresses: Vec<_> = tokio::net::lookup_host(address).await?.collect();
-            addresses.sort_by_cached_key(|_| getrandom::u64().ok());
-            let stream = TcpStream::connect(&addresses[..]).await?;
-            // Dialling a local port on which nobody listens can connect a socket to itself.
-            if stream.local_addr()? == stream.peer_addr()? {
-                return Err(io::ErrorKind::ConnectionRefused.into());
-            }
-            Ok(stream)
-        })))
+        Self::new(Stream::Connecting(Box::pin(dial(address))))
     }
 
     fn new(stream: Stream) -> Self {
@@ -145,5 +147,23 @@ impl Outbox {
             }
         }
         Poll::Ready(Ok(()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::net::TcpListener;
+
+    #[tokio::test]
+    async fn any_address_of_a_name_may_be_tried_first() {
+        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let addresses = listeners.each_ref().map(|listener| listener.local_addr().unwrap());
+        let mut reached = BTreeSet::new();
+        // The order is truly random, so this fails by chance once in 2^63 runs.
+        for _ in 0..64 {
+            reached.insert(super::dial(&addresses[..]).await.unwrap().peer_addr().unwrap());
+        }
+        assert_eq!(reached, addresses.into());
     }
 }
