@@ -21,7 +21,8 @@ pub enum DiskStep {
     Write { file: Arc<Path>, offset: u64, bytes: Bytes },
     /// Cuts a file, or extends it with zeros.
     SetLength { file: Arc<Path>, length: u64 },
-    /// Makes a file's bytes and length durable.
+    /// Makes a file's bytes and length durable, as they were when it began. If it fails, they may be
+    /// lost while reads still show them, and only writing them again makes another sync count.
     Sync(Arc<Path>),
     /// Renames within a folder, replacing `to` atomically.
     Rename { from: Arc<Path>, to: Arc<Path> },
@@ -42,6 +43,12 @@ impl DiskStep {
             Self::Rename { from, .. } => ("rename", from),
             Self::Remove(path) => ("remove", path),
         }
+    }
+
+    /// The error for its failing with `cause`.
+    pub fn failed(&self, cause: io::Error) -> DiskError {
+        let (action, path) = self.describe();
+        DiskError { action, path: path.to_owned(), cause }
     }
 }
 

@@ -1,100 +1,26 @@
-//! A file system with a page cache, and what a loss of power leaves of it.
+//! Folders, the names in them, and what a loss of power leaves of those.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
-use std::ops::Range;
 use std::path::Path;
 
-use rand::RngExt;
 use zksim_faults::Stream;
 
-const SECTOR: usize = 512;
+use crate::file::File;
+use crate::unsynced::{Mark, Unsynced, survivors};
 
-#[derive(Default)]
-pub(crate) struct File {
-    pub cached: Vec<u8>,
-    durable: Vec<u8>,
-    /// Where the two may differ, oldest first.
-    dirty: Vec<Range<usize>>,
-}
-
-/// What a sync that began at some moment has to save.
-#[derive(Clone, Copy)]
-pub(crate) struct SyncPoint {
-    writes: usize,
-    length: usize,
-}
-
-impl File {
-    pub fn write(&mut self, offset: usize, bytes: &[u8]) {
-        let end = offset + bytes.len();
-        self.dirty.push(offset.min(self.cached.len())..end);
-        if end > self.cached.len() {
-            self.cached.resize(end, 0);
-        }
-        self.cached[offset..end].copy_from_slice(bytes);
-    }
-
-    pub fn set_length(&mut self, length: usize) {
-        self.dirty.push(length.min(self.cached.len())..length.max(self.cached.len()));
-        self.cached.resize(length, 0);
-    }
-
-    pub fn sync_point(&self) -> SyncPoint {
-        SyncPoint { writes: self.dirty.len(), length: self.cached.len() }
-    }
-
-    /// Writes made while the sync ran are not covered by it.
-    pub fn sync(&mut self, point: SyncPoint) {
-        self.durable.resize(point.length, 0);
-        let shared = point.length.min(self.cached.len());
-        for range in self.dirty.drain(..point.writes.min(self.dirty.len())) {
-            let range = range.start.min(shared)..range.end.min(shared);
-            self.durable[range.clone()].copy_from_slice(&self.cached[range]);
-        }
-    }
-
-    /// Keeps any subset of the unsynced sectors, and any length between the old and the new.
-    pub fn drop_cache(&mut self, random: &mut Stream) {
-        if self.dirty.is_empty() {
-            return;
-        }
-        let (old, new) = (self.durable.len(), self.cached.len());
-        let lengths = [old, new, new, random.random_range(old.min(new)..=old.max(new))];
-        self.durable.resize(lengths[random.random_range(0..lengths.len())], 0);
-        let shared = self.durable.len().min(new);
-        let sectors: BTreeSet<_> =
-            self.dirty.drain(..).flat_map(|range| range.start / SECTOR..range.end.div_ceil(SECTOR)).collect();
-        let survival = draw_survival(random);
-        for sector in sectors.into_iter().filter(|_| random.random_bool(survival)) {
-            let range = (sector * SECTOR).min(shared)..((sector + 1) * SECTOR).min(shared);
-            self.durable[range.clone()].copy_from_slice(&self.cached[range]);
-        }
-        self.cached.clone_from(&self.durable);
-    }
-}
-
-/// Losing everything and keeping everything are common, and even odds would almost never give them.
-fn draw_survival(random: &mut Stream) -> f64 {
-    [0.0, 0.5, 0.5, 1.0][random.random_range(0..4)]
-}
+/// Stands for a file, whatever its name.
+type Inode = usize;
 
 /// A change to a folder: one name goes, another now means a file, or both at once.
 struct Renaming {
     removed: Option<OsString>,
-    added: Option<(OsString, usize)>,
-}
-
-#[derive(Default)]
-struct Folder {
-    names: BTreeMap<OsString, usize>,
-    durable: BTreeMap<OsString, usize>,
-    unsynced: Vec<Renaming>,
+    added: Option<(OsString, Inode)>,
 }
 
 impl Renaming {
-    fn apply(&self, names: &mut BTreeMap<OsString, usize>) {
+    fn apply(&self, names: &mut BTreeMap<OsString, Inode>) {
         if let Some(name) = &self.removed {
             names.remove(name);
         }
@@ -102,12 +28,33 @@ impl Renaming {
     }
 }
 
+#[derive(Default)]
+struct Folder {
+    names: BTreeMap<OsString, Inode>,
+    durable: BTreeMap<OsString, Inode>,
+    unsynced: Unsynced<Renaming>,
+}
+
+impl Folder {
+    fn change(&mut self, renaming: Renaming) {
+        renaming.apply(&mut self.names);
+        self.unsynced.push(renaming);
+    }
+}
+
+/// A sync that has begun, and what it has to save.
+#[derive(Clone, Copy)]
+pub(crate) enum PendingSync {
+    File { inode: Inode, mark: Mark, length: usize },
+    Folder(Mark),
+}
+
 /// Folders are keyed by their text: comparing paths by component would be the main cost of a write.
 #[derive(Default)]
 pub(crate) struct Files {
     folders: BTreeMap<OsString, Folder>,
-    pub files: BTreeMap<usize, File>,
-    created: usize,
+    files: BTreeMap<Inode, File>,
+    last_inode: Inode,
 }
 
 impl Files {
@@ -121,19 +68,20 @@ impl Files {
         Ok(self.folders.get_mut(folder.as_os_str()).ok_or(ErrorKind::NotFound)?)
     }
 
-    fn folder_of<'a>(&mut self, file: &'a Path) -> io::Result<(&mut Folder, &'a std::ffi::OsStr)> {
+    /// The folder that holds `file`, and its name there.
+    fn locate<'a>(&mut self, file: &'a Path) -> io::Result<(&mut Folder, &'a OsStr)> {
         let (folder, name) = file.parent().zip(file.file_name()).ok_or(ErrorKind::InvalidInput)?;
         Ok((self.folder(folder)?, name))
     }
 
-    pub fn find(&mut self, file: &Path) -> io::Result<usize> {
-        let (folder, name) = self.folder_of(file)?;
+    fn find(&mut self, file: &Path) -> io::Result<Inode> {
+        let (folder, name) = self.locate(file)?;
         Ok(*folder.names.get(name).ok_or(ErrorKind::NotFound)?)
     }
 
     pub fn open(&mut self, file: &Path) -> io::Result<&mut File> {
-        let number = self.find(file)?;
-        Ok(self.files.get_mut(&number).expect("a name keeps its file"))
+        let inode = self.find(file)?;
+        Ok(self.files.get_mut(&inode).expect("a name keeps its file"))
     }
 
     pub fn list(&mut self, folder: &Path) -> io::Result<Vec<String>> {
@@ -145,55 +93,81 @@ impl Files {
             existing.set_length(0);
             return Ok(());
         }
-        self.created += 1;
-        self.rename_in_folder(None, Some((file, self.created)))?;
-        self.files.insert(self.created, File::default());
+        self.last_inode += 1;
+        let inode = self.last_inode;
+        let (folder, name) = self.locate(file)?;
+        folder.change(Renaming { removed: None, added: Some((name.to_owned(), inode)) });
+        self.files.insert(inode, File::default());
         Ok(())
     }
 
-    /// Renames `from`, or with no `to` removes it.
-    pub fn rename(&mut self, from: &Path, to: Option<&Path>) -> io::Result<()> {
-        let number = self.find(from)?;
-        self.rename_in_folder(Some(from), to.map(|to| (to, number)))
-    }
-
-    fn rename_in_folder(&mut self, removed: Option<&Path>, added: Option<(&Path, usize)>) -> io::Result<()> {
-        let name = |path: &Path| path.file_name().unwrap_or_default().to_owned();
-        let path = removed.or(added.map(|(path, _)| path)).expect("a renaming has a path");
-        let renaming =
-            Renaming { removed: removed.map(name), added: added.map(|(path, file)| (name(path), file)) };
-        let (folder, _) = self.folder_of(path)?;
-        renaming.apply(&mut folder.names);
-        folder.unsynced.push(renaming);
+    pub fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        let inode = self.find(from)?;
+        let new_name =
+            to.file_name().filter(|_| to.parent() == from.parent()).ok_or(ErrorKind::InvalidInput)?;
+        let (folder, name) = self.locate(from)?;
+        folder.change(Renaming { removed: Some(name.to_owned()), added: Some((new_name.to_owned(), inode)) });
         Ok(())
     }
 
-    pub fn sync_folder(&mut self, folder: &Path) -> io::Result<()> {
-        let Folder { durable, unsynced, .. } = self.folder(folder)?;
-        unsynced.drain(..).for_each(|renaming| renaming.apply(durable));
-        self.forget_nameless();
+    pub fn remove(&mut self, file: &Path) -> io::Result<()> {
+        self.find(file)?;
+        let (folder, name) = self.locate(file)?;
+        folder.change(Renaming { removed: Some(name.to_owned()), added: None });
         Ok(())
+    }
+
+    pub fn begin_file_sync(&mut self, file: &Path) -> io::Result<PendingSync> {
+        let inode = self.find(file)?;
+        let file = &self.files[&inode];
+        Ok(PendingSync::File { inode, mark: file.mark(), length: file.bytes().len() })
+    }
+
+    pub fn begin_folder_sync(&mut self, folder: &Path) -> io::Result<PendingSync> {
+        Ok(PendingSync::Folder(self.folder(folder)?.unsynced.mark()))
+    }
+
+    pub fn finish_sync(&mut self, path: &Path, sync: PendingSync) -> io::Result<()> {
+        match sync {
+            PendingSync::File { inode, mark, length } => {
+                // It may have been removed meanwhile.
+                if let Some(file) = self.files.get_mut(&inode) {
+                    file.sync(mark, length);
+                }
+            }
+            PendingSync::Folder(mark) => {
+                let Folder { durable, unsynced, .. } = self.folder(path)?;
+                unsynced.take_before(mark).into_iter().flatten().for_each(|renaming| renaming.apply(durable));
+                self.forget_nameless();
+            }
+        }
+        Ok(())
+    }
+
+    /// A folder's changes stay unsynced.
+    pub fn fail_sync(&mut self, sync: PendingSync, random: &mut Stream) {
+        if let PendingSync::File { inode, .. } = sync
+            && let Some(file) = self.files.get_mut(&inode)
+        {
+            file.fail_sync(random);
+        }
     }
 
     pub fn lose_power(&mut self, random: &mut Stream) {
         for Folder { names, durable, unsynced } in self.folders.values_mut() {
-            let survival = draw_survival(random);
-            unsynced
-                .drain(..)
-                .filter(|_| random.random_bool(survival))
-                .for_each(|renaming| renaming.apply(durable));
+            survivors(unsynced.take_all(), random).for_each(|renaming| renaming.apply(durable));
             names.clone_from(durable);
         }
         self.forget_nameless();
-        self.files.values_mut().for_each(|file| file.drop_cache(random));
+        self.files.values_mut().for_each(|file| file.lose_power(random));
     }
 
     fn forget_nameless(&mut self) {
         let mut named = BTreeSet::new();
         for Folder { durable, unsynced, .. } in self.folders.values() {
             named.extend(durable.values());
-            named.extend(unsynced.iter().filter_map(|renaming| Some(renaming.added.as_ref()?.1)));
+            named.extend(unsynced.changes().iter().filter_map(|renaming| Some(renaming.added.as_ref()?.1)));
         }
-        self.files.retain(|number, _| named.contains(number));
+        self.files.retain(|inode, _| named.contains(inode));
     }
 }

@@ -13,7 +13,7 @@ use crate::alarm::Alarm;
 use crate::network::SimNetwork;
 use crate::process::Life;
 use crate::state::{Shared, State};
-use crate::task::supervised;
+use crate::task::Supervised;
 
 #[derive(Clone)]
 pub(crate) struct SimHost {
@@ -68,7 +68,7 @@ impl Host for SimHost {
 
     fn spawn(&self, task: BoxFuture<()>) {
         if self.life.is_alive() {
-            self.life.node.spawn(supervised(self.clone(), task));
+            self.life.node.spawn(Supervised::new(self.clone(), task));
         }
     }
 

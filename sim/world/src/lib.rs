@@ -8,6 +8,8 @@ mod alarm;
 mod clock;
 mod costs;
 mod disk;
+mod drive;
+mod file;
 mod files;
 mod host;
 mod mailbox;
@@ -20,6 +22,7 @@ mod state;
 mod strike;
 mod tally;
 mod task;
+mod unsynced;
 mod world;
 
 pub use costs::Costs;

@@ -26,6 +26,7 @@ pub(crate) struct Letter {
     pub packet: Packet,
 }
 
+#[derive(Default)]
 pub(crate) struct Mailbox {
     /// Nearly always added to at the back, which makes this cheaper than a heap.
     letters: VecDeque<Letter>,
@@ -36,10 +37,6 @@ pub(crate) struct Mailbox {
 }
 
 impl Mailbox {
-    pub fn new() -> Self {
-        Self { letters: VecDeque::new(), alarm: Alarm::default(), sockets: Vec::new(), listeners: 0 }
-    }
-
     pub fn post(&mut self, letter: Letter) {
         if self.letters.back().is_none_or(|last| last.arrival <= letter.arrival) {
             self.letters.push_back(letter);
@@ -65,7 +62,7 @@ impl Mailbox {
         self.letters.pop_front_if(|letter| letter.arrival <= now)
     }
 
-    pub fn empty(&mut self) {
+    pub fn discard_letters(&mut self) {
         self.letters = VecDeque::new();
     }
 }

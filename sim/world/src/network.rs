@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
 use zksim_faults::{Signal, Target};
@@ -12,6 +13,7 @@ use zksim_wire::whole_frames;
 
 use crate::host::SimHost;
 use crate::mailbox::{Letter, Mailbox, Packet};
+use crate::sockets::{dialling_end, other_end};
 use crate::state::State;
 use crate::tally::Happening;
 
@@ -26,7 +28,7 @@ impl SimNetwork {
     pub fn new(host: SimHost) -> Self {
         let mut state = host.shared.state.lock();
         let mailbox = state.sockets.mailboxes.len();
-        state.sockets.mailboxes.push(Mailbox::new());
+        state.sockets.mailboxes.push(Mailbox::default());
         state.processes[host.life.process].mailboxes.push(mailbox);
         drop(state);
         Self { host, mailbox }
@@ -104,7 +106,7 @@ impl Network for SimNetwork {
 
     fn send(&mut self, connection: ConnectionId, bytes: Bytes) {
         self.with_socket(connection, |state, socket, now| {
-            if state.awaits_frames() && state.sockets.all[socket & !1].conversation.is_some() {
+            if state.awaits_frames() && state.sockets.all[dialling_end(socket)].conversation.is_some() {
                 state.send_frame_by_frame(socket, bytes, now);
             } else {
                 state.send(socket, bytes, now);
@@ -186,14 +188,14 @@ impl State {
     /// Whether this end and the other belong to clients.
     fn client_ends(&self, socket: usize) -> (bool, bool) {
         let is_client = |socket: usize| self.sockets.all[socket].process >= self.servers;
-        (is_client(socket), is_client(socket ^ 1))
+        (is_client(socket), is_client(other_end(socket)))
     }
 
     /// Returns when the work could begin.
     fn spend_cpu(
         &mut self,
         socket: usize,
-        per_frame: std::time::Duration,
+        per_frame: Duration,
         frames: u32,
         bytes: usize,
         now: Time,
@@ -221,7 +223,7 @@ impl State {
 
     /// Shows each frame to the director first, so that a fault can fall between two of them.
     fn send_frame_by_frame(&mut self, socket: usize, mut bytes: Bytes, now: Time) {
-        let client_end = socket & !1;
+        let client_end = dialling_end(socket);
         while !bytes.is_empty() {
             let length = whole_frames(&bytes).next().map_or(bytes.len(), <[u8]>::len);
             let frame = bytes.split_to(length);
@@ -256,7 +258,7 @@ impl State {
         Some(match letter.packet {
             Packet::Dial(_) => unreachable!("the kernel answers a dial"),
             Packet::Accept(listener) => {
-                let dialler = self.processes[self.sockets.all[socket ^ 1].process].id;
+                let dialler = self.processes[self.sockets.all[other_end(socket)].process].id;
                 NetworkEvent::Accepted {
                     listener,
                     connection,
@@ -281,8 +283,8 @@ impl State {
                     self.tally.server_queueing += waited * frames;
                     self.tally.longest_server_queueing = self.tally.longest_server_queueing.max(waited);
                 }
-                self.sockets.all[socket ^ 1].unread -= bytes.len();
-                self.report_if_drained(socket ^ 1, now);
+                self.sockets.all[other_end(socket)].unread -= bytes.len();
+                self.report_if_drained(other_end(socket), now);
                 NetworkEvent::Received(connection, bytes)
             }
         })

@@ -10,7 +10,7 @@ use zksim_faults::{Stream, stream};
 use zksim_history::{NodeId, Time};
 
 use crate::clock::Clock;
-use crate::disk::Drive;
+use crate::drive::Drive;
 
 /// One life of a process, from a start to a stop. Its tasks check it before every poll.
 pub(crate) struct Life {

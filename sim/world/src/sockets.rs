@@ -38,6 +38,14 @@ pub(crate) struct Socket {
     pub conversation: Option<Box<Conversation>>,
 }
 
+pub(crate) fn other_end(socket: usize) -> usize {
+    socket ^ 1
+}
+
+pub(crate) fn dialling_end(socket: usize) -> usize {
+    socket & !1
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Health {
     Sound,
@@ -89,13 +97,13 @@ impl State {
 
     fn ends(&self, socket: usize) -> (NodeId, NodeId) {
         let node = |socket: usize| self.processes[self.sockets.all[socket].process].id;
-        (node(socket), node(socket ^ 1))
+        (node(socket), node(other_end(socket)))
     }
 
     fn passage(&self, socket: usize) -> Passage {
         let (from, to) = self.ends(socket);
         let mut passage = self.links.passage(from, to);
-        passage.cut |= self.processes[self.sockets.all[socket ^ 1].process].outages > 0;
+        passage.cut |= self.processes[self.sockets.all[other_end(socket)].process].outages > 0;
         passage
     }
 
@@ -104,7 +112,7 @@ impl State {
         let passage = self.passage(socket);
         let blocked = passage.cut
             || match packet {
-                Packet::Dial(_) => passage.hangs_connects || self.passage(socket ^ 1).cut,
+                Packet::Dial(_) => passage.hangs_connects || self.passage(other_end(socket)).cut,
                 Packet::Data(..) => passage.choked,
                 _ => false,
             };
@@ -119,7 +127,8 @@ impl State {
             sender.held.push_back(packet);
             return;
         }
-        let forgotten = sender.health == Health::Forgotten || self.sockets.all[socket ^ 1].mailbox.is_none();
+        let forgotten =
+            sender.health == Health::Forgotten || self.sockets.all[other_end(socket)].mailbox.is_none();
         match packet {
             Packet::Dial(port) => self.answer_dial(socket, port, passage, now),
             Packet::Data(..) if forgotten => self.answer_with_reset(socket, passage, now),
@@ -152,7 +161,7 @@ impl State {
         let length = if let Packet::Data(bytes, _) = &packet { bytes.len() } else { 0 };
         let departure = now.max(self.processes[self.sockets.all[socket].process].cpu_free_at);
         let arrival = self.arrival(socket, length, passage, departure);
-        self.post(socket ^ 1, packet, arrival);
+        self.post(other_end(socket), packet, arrival);
         arrival
     }
 
@@ -166,8 +175,8 @@ impl State {
 
     /// The far kernel answers without its process, so neither a pause nor a busy CPU delays it.
     fn answer(&mut self, socket: usize, answer: Packet, asked_at: Time) {
-        let delay = self.passage(socket ^ 1).delay;
-        let far_end = &mut self.sockets.all[socket ^ 1];
+        let delay = self.passage(other_end(socket)).delay;
+        let far_end = &mut self.sockets.all[other_end(socket)];
         let latency = self.costs.draw_latency(&mut self.sockets.routes[far_end.route]) + delay;
         far_end.last_arrival = far_end.last_arrival.max(asked_at + latency);
         let arrival = far_end.last_arrival;
@@ -175,11 +184,12 @@ impl State {
     }
 
     fn answer_dial(&mut self, socket: usize, port: u16, passage: Passage, now: Time) {
-        let listener = self.sockets.listeners.get(&(self.sockets.all[socket ^ 1].process, port)).copied();
+        let listener =
+            self.sockets.listeners.get(&(self.sockets.all[other_end(socket)].process, port)).copied();
         match listener.filter(|_| !passage.refuses_connects) {
             Some((mailbox, listener)) => {
-                self.sockets.all[socket ^ 1].mailbox = Some(mailbox);
-                self.sockets.mailboxes[mailbox].sockets.push(socket ^ 1);
+                self.sockets.all[other_end(socket)].mailbox = Some(mailbox);
+                self.sockets.mailboxes[mailbox].sockets.push(other_end(socket));
                 let arrival = self.carry(socket, Packet::Accept(listener), passage, now);
                 self.answer(socket, Packet::Connected, arrival);
             }
@@ -189,7 +199,7 @@ impl State {
 
     fn answer_with_reset(&mut self, socket: usize, passage: Passage, now: Time) {
         // Held packets on the way back include the close that ended the connection, if there was one.
-        if !self.passage(socket ^ 1).cut && self.sockets.all[socket ^ 1].held.is_empty() {
+        if !self.passage(other_end(socket)).cut && self.sockets.all[other_end(socket)].held.is_empty() {
             let arrival = self.arrival(socket, 0, passage, now);
             self.answer(socket, Packet::Close, arrival);
         }
@@ -227,7 +237,7 @@ impl State {
     pub fn close_mailbox(&mut self, mailbox: usize) {
         let now = self.timers.now();
         self.sockets.listeners.retain(|_, (owner, _)| *owner != mailbox);
-        self.sockets.mailboxes[mailbox].empty();
+        self.sockets.mailboxes[mailbox].discard_letters();
         for socket in std::mem::take(&mut self.sockets.mailboxes[mailbox].sockets) {
             self.close_socket(socket, now);
         }
@@ -292,7 +302,7 @@ impl State {
 
     /// Tells one end that its connection is gone, after what is already on its way there.
     fn reset(&mut self, socket: usize) {
-        let arrival = self.timers.now().max(self.sockets.all[socket ^ 1].last_arrival);
+        let arrival = self.timers.now().max(self.sockets.all[other_end(socket)].last_arrival);
         self.post(socket, Packet::Close, arrival);
     }
 }

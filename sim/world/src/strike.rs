@@ -122,7 +122,7 @@ impl State {
         let silently = process.outages > 0;
         let life = process.life.take();
         if let Some(drive) = &mut process.drive {
-            drive.release_locks();
+            drive.locked.clear();
         }
         if let Some(life) = &life {
             life.end();

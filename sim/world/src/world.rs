@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use madsim::runtime::Handle;
+use parking_lot::MutexGuard;
 use zksim_history::{NodeId, ServerId, Time, WorldEvent};
 use zksim_host::{BoxFuture, Env, Host};
 use zksim_wire::SessionId;
@@ -102,29 +103,25 @@ impl World {
         state.supervisor.attend(now, context.waker());
         state.obey_director(now);
         while let Some(chore) = state.chores.pop_front() {
-            let node = |life: &crate::process::Life| state.processes[life.process].id;
-            match chore {
-                Chore::Boot(life) => {
-                    let (node, host) = (node(&life), SimHost { shared: self.0.clone(), life });
-                    drop(state);
-                    let main = cast.boot(node, Env::new(Arc::new(host.clone())));
-                    host.clone().spawn(Box::pin(async move {
-                        main.await;
-                        if let Some(mut state) = host.lock_if_alive() {
-                            state.stop(host.life.process);
-                        }
-                    }));
-                }
-                Chore::Bury(life) => {
-                    drop(state);
-                    Handle::current().kill(life.node.id());
-                }
-                Chore::Expire(leader, session) => {
-                    drop(state);
-                    cast.expire(leader, session);
-                }
+            MutexGuard::unlocked(&mut state, || self.do_chore(chore, cast));
+        }
+    }
+
+    fn do_chore(&self, chore: Chore, cast: &impl Cast) {
+        match chore {
+            Chore::Boot(life) => {
+                let node = self.0.state.lock().processes[life.process].id;
+                let host = SimHost { shared: self.0.clone(), life };
+                let main = cast.boot(node, Env::new(Arc::new(host.clone())));
+                host.clone().spawn(Box::pin(async move {
+                    main.await;
+                    if let Some(mut state) = host.lock_if_alive() {
+                        state.stop(host.life.process);
+                    }
+                }));
             }
-            state = self.0.state.lock();
+            Chore::Bury(life) => Handle::current().kill(life.node.id()),
+            Chore::Expire(leader, session) => cast.expire(leader, session),
         }
     }
 

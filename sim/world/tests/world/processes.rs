@@ -36,6 +36,27 @@ fn a_killed_process_runs_no_destructor_that_anyone_sees() {
 }
 
 #[test]
+fn a_destructor_that_panics_in_a_killed_process_harms_nobody() {
+    struct SpawnsOnTokio;
+
+    impl Drop for SpawnsOnTokio {
+        fn drop(&mut self) {
+            tokio::spawn(async {});
+        }
+    }
+
+    let holder: Main = |env| {
+        Box::pin(async move {
+            let _guard = SpawnsOnTokio;
+            note(&env, "holds");
+            idle(env).await;
+        })
+    };
+    let restart = FaultSpec::new(Kind::Restart, Target::AnyClient).at(seconds(1));
+    assert_eq!(notes(1, Pair(idle, holder), &[restart]), ["0.0000 holds", "1.0000 holds"]);
+}
+
+#[test]
 fn a_paused_process_wakes_late_with_its_clock_moved_on() {
     let pause = FaultSpec::new(Kind::Pause, Target::AnyClient).at(seconds(9)).lasts(seconds(5));
     assert_eq!(sleeper_notes(pause), "14.0000 14; 14.0000 farewell");
