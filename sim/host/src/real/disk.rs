@@ -95,16 +95,25 @@ impl OpenFiles {
                 self.forget(file);
                 fs::remove_file(file)
             }
-            DiskStep::SyncFolder(path) => File::open(path)?.sync_all(),
+            DiskStep::SyncFolder(path) => sync_folder(path),
         }
     }
 }
 
+fn sync_folder(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// A folder's name is durable once its parent is synced.
 fn create_folder(path: &Path) -> io::Result<()> {
     let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
     fs::create_dir_all(path)?;
-    // A folder's name is durable once its parent is synced.
-    path.ancestors().skip(1).take(missing).try_for_each(|parent| File::open(parent)?.sync_all())
+    let mut parents = path.ancestors().skip(1);
+    parents.by_ref().take(missing).try_for_each(sync_folder)?;
+    // Whoever made the others, such as a run of ours that was killed here, may not have synced them.
+    // One that we may not read, or that is mounted read-only, is no reason to fail.
+    parents.for_each(|parent| _ = sync_folder(parent));
+    Ok(())
 }
 
 fn read(path: &Path, offset: u64, length: usize) -> io::Result<Bytes> {
@@ -134,7 +143,7 @@ fn lock(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-fn failed((action, path): (&'static str, &Path)) -> impl FnOnce(io::Error) -> DiskError {
+fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> DiskError {
     move |cause| DiskError { action, path: path.to_owned(), cause }
 }
 
@@ -156,7 +165,7 @@ impl Disk for TokioDisk {
             let under_way = UnderWay::begin(batches);
             let perform = move || {
                 let _under_way = under_way;
-                steps.iter().try_for_each(|step| files.perform(step).map_err(failed(step.describe())))
+                steps.iter().try_for_each(|step| files.perform(step).map_err(|cause| step.failed(cause)))
             };
             off_task(perform).await
         })
@@ -164,16 +173,16 @@ impl Disk for TokioDisk {
 
     fn read(&self, file: &Path, offset: u64, length: usize) -> BoxFuture<Result<Bytes, DiskError>> {
         let file = file.to_owned();
-        off_task(move || read(&file, offset, length).map_err(failed(("read", &file))))
+        off_task(move || read(&file, offset, length).map_err(failed("read", &file)))
     }
 
     fn list(&self, folder: &Path) -> BoxFuture<Result<Vec<String>, DiskError>> {
         let folder = folder.to_owned();
-        off_task(move || list(&folder).map_err(failed(("list", &folder))))
+        off_task(move || list(&folder).map_err(failed("list", &folder)))
     }
 
     fn lock(&self, file: &Path) -> Result<Box<dyn Send + Sync>, DiskError> {
-        let _file = lock(file).map_err(failed(("lock", file)))?;
+        let _file = lock(file).map_err(failed("lock", file))?;
         // The folder may have been replaced since this process last had it.
         self.files.0.lock().retain(|(open, _)| open.parent() != file.parent());
         Ok(Box::new(Lock { _file, batches: self.batches.clone() }))

@@ -1,3 +1,4 @@
+use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
@@ -48,6 +49,25 @@ async fn a_write_follows_the_name_and_not_a_file_that_was_kept_open() {
     let error = disk.run(vec![Remove(old.clone()), write(&old, 0, "x"), Create(new)]).await.unwrap_err();
     assert_eq!((error.action, error.path.as_path()), ("write", &*old));
     assert!(disk.list(root.path()).await.unwrap().is_empty(), "a step ran after one had failed");
+}
+
+#[tokio::test]
+async fn a_write_reaches_the_folder_that_replaced_the_one_last_locked() {
+    let (root, disk) = (tempfile::tempdir().unwrap(), Env::tokio().disk());
+    let (folder, retired) = (root.path().join("data"), root.path().join("retired"));
+    let log: Arc<Path> = folder.join("log").into();
+    disk.run(vec![CreateFolder(folder.as_path().into()), Create(log.clone()), write(&log, 0, "old")])
+        .await
+        .unwrap();
+
+    fs::rename(&folder, &retired).unwrap();
+    fs::create_dir(&folder).unwrap();
+    fs::write(&log, "backup").unwrap();
+    let _held = disk.lock(&folder.join("lock")).unwrap();
+    disk.run(vec![write(&log, 6, " and more")]).await.unwrap();
+
+    assert_eq!(fs::read_to_string(&log).unwrap(), "backup and more");
+    assert_eq!(fs::read_to_string(retired.join("log")).unwrap(), "old");
 }
 
 #[test]
