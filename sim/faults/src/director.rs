@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use zksim_history::{NodeId, Record, Time};
 
-use crate::{Asked, Direction, Fault, Kind, LinkRule, Roster, Signal, Target};
+use crate::{Asked, Direction, Fault, Kind, LinkRule, Roster, Signal, Target, are_linked};
 
 /// A fault with its processes known.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,7 +127,8 @@ impl Director {
         for (fault, stage) in &mut self.plan {
             let Stage::Listening(left) = stage else { continue };
             let could_be = |target: &Target| match target {
-                Target::Source | Target::AnyClient | Target::Clients => true,
+                Target::Source => true,
+                Target::AnyClient | Target::Clients => matches!(node, NodeId::Client(_)),
                 _ => self.roster.candidates(*target).contains(&node),
             };
             let matches = fault.signal() == Some(signal)
@@ -187,6 +188,7 @@ impl Director {
         cue
     }
 
+    /// Nothing while a target does not exist, or the fault would touch no link.
     fn aim(&self, index: usize, source: Option<NodeId>) -> Option<Blow> {
         let (fault, roster) = (&self.plan[index].0, &self.roster);
         let named = if fault.kind.own_signal().is_some() { &[Target::Source][..] } else { &fault.target };
@@ -199,8 +201,12 @@ impl Director {
         };
         let other_servers = || roster.servers().filter(|server| !targets.contains(server));
         let peers: BTreeSet<NodeId> = match fault.kind {
-            _ if !fault.peers.is_empty() => roster.resolve(&fault.peers, fault.pick, source)?,
-            Kind::Partition => other_servers().collect(),
+            // If the pick falls on the target itself, the next candidate is meant.
+            _ if !fault.peers.is_empty() => [fault.pick, fault.pick.wrapping_add(1)]
+                .into_iter()
+                .filter_map(|pick| roster.resolve(&fault.peers, pick, source))
+                .find(|peers| are_linked(&targets, peers))?,
+            Kind::Partition => Some(other_servers().collect()).filter(|peers| are_linked(&targets, peers))?,
             Kind::Isolate => {
                 other_servers().chain(roster.clients().filter(|node| !targets.contains(node))).collect()
             }
@@ -224,14 +230,11 @@ impl Director {
             kind if kind.takes_peers() => roster.servers().chain(roster.clients()).collect(),
             _ => BTreeSet::new(),
         };
-        // A partition that cuts nothing has not struck.
-        if fault.kind == Kind::Partition && peers.is_empty() {
-            return None;
-        }
         let rule = LinkRule { kind: fault.kind, targets, peers, direction: fault.direction, by: fault.by };
         Some(Blow { index, rule, ppm: fault.ppm, lasts: fault.duration() })
     }
 
+    /// Works out again what the faults are waiting for.
     fn take_stock(&mut self) {
         (self.awaited, self.aiming, self.deadline) = (0, false, Time::NEVER);
         for (fault, stage) in &self.plan {

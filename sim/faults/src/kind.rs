@@ -72,7 +72,7 @@ named! {
 
 impl Kind {
     /// The event that a kind aimed at one frame waits for.
-    pub fn own_signal(self) -> Option<Signal> {
+    pub(crate) fn own_signal(self) -> Option<Signal> {
         match self {
             Self::LoseRequest => Some(Signal::Request),
             Self::LoseReply => Some(Signal::Reply),
@@ -90,7 +90,7 @@ impl Kind {
     }
 
     /// Whether it changes a clock's rate.
-    pub fn is_drift(self) -> bool {
+    pub(crate) fn is_drift(self) -> bool {
         matches!(self, Self::FastClock | Self::SlowClock)
     }
 
@@ -111,12 +111,12 @@ impl Kind {
     }
 
     /// Whether only a server can suffer it.
-    pub fn needs_server(self) -> bool {
+    pub(crate) fn needs_server(self) -> bool {
         matches!(self, Self::Bridge | Self::SlowDisk | Self::StalledDisk | Self::DiskFull | Self::DiskError)
     }
 
     /// Whether only a client can suffer it.
-    pub fn needs_client(self) -> bool {
+    pub(crate) fn needs_client(self) -> bool {
         matches!(self, Self::LoseRequest | Self::LoseReply | Self::ExpireSession | Self::MoveSession)
     }
 }

@@ -31,6 +31,15 @@ impl LinkRule {
     }
 }
 
+/// Whether any link runs between the two sides. No process has one to itself, nor a client to a client.
+pub fn are_linked(targets: &BTreeSet<NodeId>, peers: &BTreeSet<NodeId>) -> bool {
+    let has_link_from = |side: &BTreeSet<NodeId>, other: &BTreeSet<NodeId>| {
+        let mut servers = side.iter().filter(|node| matches!(node, NodeId::Server(_)));
+        servers.any(|server| other.iter().any(|node| node != server))
+    };
+    has_link_from(targets, peers) || has_link_from(peers, targets)
+}
+
 /// How things stand for bytes going one way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Passage {

@@ -116,7 +116,7 @@ impl Roster {
     }
 
     /// Every process that `target` could mean now.
-    pub fn candidates(&self, target: Target) -> Vec<NodeId> {
+    pub(crate) fn candidates(&self, target: Target) -> Vec<NodeId> {
         let leader = self.leader().map(NodeId::Server);
         let running = |node: &NodeId| !self.stopped.contains(node);
         match target {

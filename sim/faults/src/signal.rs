@@ -58,7 +58,7 @@ named! {
 
 impl Signal {
     /// The signal that an event gives, if any. Frames and disk steps are not events.
-    pub fn of(event: &Event) -> Option<Self> {
+    pub(crate) fn of(event: &Event) -> Option<Self> {
         Some(match event {
             Event::World(WorldEvent::Started) => Self::Started,
             Event::Client(ClientEvent::Connected { .. }) => Self::Connected,
@@ -86,12 +86,13 @@ impl Signal {
     }
 
     /// Whether it concerns one frame, and so can be narrowed to an operation and path.
-    pub fn is_frame(self) -> bool {
+    pub(crate) fn is_frame(self) -> bool {
         matches!(self, Self::Request | Self::Reply)
     }
 
     /// Whether it happens at clients (`true`), at servers (`false`) or at either.
-    pub fn is_at_clients(self) -> Option<bool> {
+    pub(crate) fn is_at_clients(self) -> Option<bool> {
+        // The variants are listed with the clients' first.
         (self != Self::Started).then_some(self < Self::Looking)
     }
 }

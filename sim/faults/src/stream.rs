@@ -9,6 +9,7 @@ pub type Stream = ChaCha8Rng;
 /// The stream for one `purpose` and `member` of the run with this `seed`.
 ///
 /// Every link, disk, process and fault has its own, so removing one leaves the others' draws alike.
+/// Panics if `purpose` is longer than 16 bytes.
 pub fn stream(seed: u64, purpose: &str, member: u64) -> Stream {
     let mut key = [0; 32];
     key[..8].copy_from_slice(&seed.to_le_bytes());

@@ -57,7 +57,7 @@ const WORDS: [(&str, Target); 12] = [
 
 impl Target {
     /// Whether it names clients (`true`), servers (`false`) or either.
-    pub fn is_client(self) -> Option<bool> {
+    pub(crate) fn is_client(self) -> Option<bool> {
         (self != Self::Source).then_some(matches!(
             self,
             Self::Holder | Self::Waiter | Self::AnyClient | Self::Clients | Self::Client(_)
