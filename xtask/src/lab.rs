@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Child;
-use zksim_lab::{Lab, LabConfig, Outcome};
+use zksim_lab::{Lab, LabConfig, LockSummary, Outcome};
 use zksim_reports::{Clock, Timeline, Violation};
 
 use crate::exit::Exit;
@@ -20,6 +20,7 @@ const CONNECT: &str = "ZKSIM_CONNECT";
 const CONTROL: &str = "ZKSIM_CONTROL";
 /// How long a command has to end by itself once we have been asked to stop.
 const GRACE: Duration = Duration::from_secs(5);
+const LOCKS_SHOWN: usize = 10;
 
 /// Run servers on real sockets, with faults on demand, for a client in any language
 #[derive(clap::Args)]
@@ -31,7 +32,7 @@ pub struct Arguments {
     #[command(subcommand)]
     ctl: Option<Ctl>,
     /// How many servers
-    #[arg(long, default_value = "3", value_parser = PossibleValuesParser::new(["1", "3", "5"]).try_map(|it| it.parse::<u8>()))]
+    #[arg(long, default_value = "3", value_parser = PossibleValuesParser::new(["1", "3", "5"]).try_map(|count| count.parse::<u8>()))]
     servers: u8,
     /// tickTime. Sessions last from 2 to 20 ticks
     #[arg(long, default_value = "2s", value_parser = parse_tick)]
@@ -60,7 +61,7 @@ fn parse_tick(text: &str) -> Result<Duration> {
     is_in_range.then_some(tick).context("a tick lasts from 10ms to 60s")
 }
 
-/// Fails if the command did, or a property broke.
+/// Fails if the command did, a property broke, or nothing was exercised.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if let Some(Ctl::Ctl(command)) = &arguments.ctl {
         let url =
@@ -76,14 +77,25 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         remark(format_args!("  the command FAILED ({status})"));
     }
     write_timeline(&arguments, &outcome)?;
-    let passed = failure.is_none() && outcome.judgement.passed() && outcome.breakdowns.is_empty();
-    let is_idle = outcome.faults_fired == 0 && !outcome.faults_missed.is_empty();
-    let exit = match (passed, is_idle) {
-        (false, _) => Exit::Broken,
-        (true, true) => Exit::Incomplete,
-        (true, false) => Exit::Held,
-    };
-    Ok(exit.into())
+    if failure.is_some() || !outcome.judgement.passed() || !outcome.breakdowns.is_empty() {
+        return Ok(Exit::Broken.into());
+    }
+    if let Some(reason) = why_unexercised(&outcome) {
+        remark(format_args!("  INCOMPLETE: {reason}"));
+        return Ok(Exit::Incomplete.into());
+    }
+    Ok(Exit::Held.into())
+}
+
+/// Why a run in which nothing broke is still no pass.
+fn why_unexercised(outcome: &Outcome) -> Option<String> {
+    if outcome.sessions == 0 {
+        Some(format!("no client connected, so nothing was tested. Give yours the servers in {CONNECT}"))
+    } else if outcome.faults_fired == 0 && !outcome.faults_missed.is_empty() {
+        Some("faults were asked for, and none fired".to_owned())
+    } else {
+        None
+    }
 }
 
 async fn serve(arguments: &Arguments) -> Result<(Option<ExitStatus>, Outcome)> {
@@ -114,8 +126,8 @@ async fn supervise(mut child: Child, stop: &mut StopSignals) -> Result<ExitStatu
         signal = stop.next() => signal,
     };
     // The terminal has sent it Ctrl-C already, and a second would cut its own clean-up short.
-    if let Some(id) =
-        child.id().and_then(|id| Pid::from_raw(id.cast_signed())).filter(|_| signal != Signal::INT)
+    if signal != Signal::INT
+        && let Some(id) = child.id().and_then(|id| Pid::from_raw(id.cast_signed()))
     {
         kill_process(id, signal)?;
     }
@@ -129,16 +141,10 @@ async fn supervise(mut child: Child, stop: &mut StopSignals) -> Result<ExitStatu
 fn summarise(outcome: &Outcome) {
     let Outcome { judgement, sessions, faults_fired, .. } = outcome;
     remark(format_args!("lab: sessions {sessions}, faults fired {faults_fired}"));
-    if *sessions == 0 {
-        remark("  no client connected, so nothing was put to the test");
-    }
     for fault in &outcome.faults_missed {
         remark(format_args!("  never fired: {fault}"));
     }
-    for lock in &outcome.locks {
-        let (path, releases, each) = (lock.lock.escape_debug(), lock.releases, lock.wake_ups_per_release);
-        remark(format_args!("  {path}: releases {releases}, wake-ups per release {each:.1}"));
-    }
+    summarise_locks(&outcome.locks);
     for (property, verdict) in judgement.verdicts.iter().filter(|_| *sessions > 0) {
         remark(format_args!("  {property:<18} {}", verdict.status));
     }
@@ -150,6 +156,19 @@ fn summarise(outcome: &Outcome) {
     }
     judgement.violations.iter().for_each(|violation| remark(format_args!("  {violation}")));
     outcome.breakdowns.iter().for_each(|breakdown| remark(format_args!("  {breakdown}")));
+}
+
+/// The largest herds first.
+fn summarise_locks(locks: &[LockSummary]) {
+    let mut locks: Vec<_> = locks.iter().filter(|lock| lock.releases > 0).collect();
+    locks.sort_by(|one, other| other.wake_ups_per_release.total_cmp(&one.wake_ups_per_release));
+    for lock in locks.iter().take(LOCKS_SHOWN) {
+        let (path, releases, each) = (lock.lock.escape_debug(), lock.releases, lock.wake_ups_per_release);
+        remark(format_args!("  {path}: releases {releases}, wake-ups per release {each:.1}"));
+    }
+    if locks.len() > LOCKS_SHOWN {
+        remark(format_args!("  and {} more locks", locks.len() - LOCKS_SHOWN));
+    }
 }
 
 fn write_timeline(arguments: &Arguments, outcome: &Outcome) -> Result<()> {

@@ -10,7 +10,10 @@ import org.apache.curator.framework.CuratorFrameworkFactory;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.retry.RetryNTimes;
 
-/** Curator's mutex under two of the lab's faults. Run it with: zksim lab -- java ... CuratorInTheLab NAME */
+/**
+ * Curator's mutex under two of the lab's faults. With Curator and Jackson in CLASSPATH, run:
+ * zksim lab -- java CuratorInTheLab.java lost-create-reply
+ */
 final class CuratorInTheLab {
     private static final HttpClient HTTP = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
     private static final String SERVERS = System.getenv("ZKSIM_CONNECT");

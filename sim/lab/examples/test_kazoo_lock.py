@@ -4,6 +4,7 @@ import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -12,8 +13,11 @@ from kazoo.client import KazooClient
 
 def lab(command, **fields):
     url = f"{os.environ['ZKSIM_CONTROL']}/{command}"
-    with build_opener(ProxyHandler({})).open(url, json.dumps(fields).encode()) as answer:
-        return json.load(answer)
+    try:
+        with build_opener(ProxyHandler({})).open(url, json.dumps(fields).encode()) as answer:
+            return json.load(answer)
+    except HTTPError as refusal:
+        pytest.fail(f"the lab refused {command}: {json.load(refusal)['error']}")
 
 
 @pytest.fixture

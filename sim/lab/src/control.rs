@@ -1,11 +1,10 @@
 //! Carrying commands out. Each returns once its fault is in force.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
-use zksim_faults::{Aim, Blow, Direction, Kind, LinkRule};
+use zksim_faults::{Direction, Kind};
 use zksim_history::{Access, NodeId, ServerId, WorldEvent};
 use zksim_server::{ServerHandle, Status};
 use zksim_wire::path;
@@ -13,7 +12,7 @@ use zksim_wire::path;
 use crate::faults::{Effect, Stage};
 use crate::servers::Servers;
 use crate::state::{Shared, State};
-use crate::{Command, Refusal, Section, Side, Trap, Who};
+use crate::{Command, Refusal, Section, Who};
 
 /// How long a command waits for the servers, or for a frame.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -31,13 +30,14 @@ impl Control {
         match command {
             Command::Crash { target } => self.crash(&target).await,
             Command::Restart { target } => self.restart(&target).await,
-            Command::Partition { target, from, direction } => {
-                let direction = direction.unwrap_or(Direction::Both);
-                self.state.lock().cut(Kind::Partition, &target, from.as_ref(), direction)
+            Command::Partition { target, from, direction } => self.inject(|state| {
+                state.partition(&target, from.as_ref(), direction.unwrap_or(Direction::Both))
+            }),
+            Command::Freeze { client } => {
+                self.inject(|state| Ok(state.freeze(state.resolve_client(&client)?)))
             }
-            Command::Freeze { client } => self.state.lock().freeze(&client),
-            Command::Drop(trap) => self.state.lock().set_trap(trap, false),
-            Command::Hold(trap) => self.state.lock().set_trap(trap, true),
+            Command::Drop(trap) => self.inject(|state| state.set_trap(trap, false)),
+            Command::Hold(trap) => self.inject(|state| state.set_trap(trap, true)),
             Command::Expire { client, silently } => self.expire(&client, silently).await,
             Command::Reap {} => self.reap().await,
             Command::Heal { fault } => self.heal(fault).await,
@@ -59,6 +59,13 @@ impl Control {
             Command::Faults {} => Ok(self.state.lock().list_faults()),
             Command::Violations {} => Ok(self.state.lock().list_violations()),
         }
+    }
+
+    /// Adds a fault that needs nothing of the servers, and answers with it.
+    fn inject(&self, add: impl FnOnce(&mut State) -> Result<usize, Refusal>) -> Answer {
+        let mut state = self.state.lock();
+        let index = add(&mut state)?;
+        Ok(state.describe_fault(index))
     }
 
     async fn crash(&self, target: &Who) -> Answer {
@@ -132,12 +139,12 @@ impl Control {
             return Err(Refusal::conflict(format!("the session of {client} has ended already")));
         }
         // A freeze is what the caller will want to heal, so it is the fault to answer with.
-        let freeze = silently.then(|| self.state.lock().freeze(who)).transpose()?;
+        let freeze = silently.then(|| self.state.lock().freeze(client));
         let index = self.state.lock().add_fault_on(Kind::ExpireSession, &[client], Effect::Instant);
         leader.expire_session(session).await.map_err(Refusal::conflict)?;
         self.until_applied("the expiry to commit", &leader, |status| status.store.session(session).is_none())
             .await?;
-        Ok(freeze.unwrap_or_else(|| self.state.lock().describe_fault(index)))
+        Ok(self.state.lock().describe_fault(freeze.unwrap_or(index)))
     }
 
     /// Reaps pass after pass, since a pass empties the containers above those that it removes.
@@ -202,53 +209,6 @@ pub(crate) async fn status_of(server: &ServerHandle) -> Result<Status, Refusal> 
 }
 
 impl State {
-    fn add_fault_on(&mut self, kind: Kind, targets: &[impl ToString], effect: Effect) -> usize {
-        let targets: Vec<_> = targets.iter().map(ToString::to_string).collect();
-        self.add_fault(kind.name(), format!("{kind} {}", targets.join(", ")), effect)
-    }
-
-    fn freeze(&mut self, client: &Who) -> Answer {
-        self.resolve_client(client)?;
-        self.cut(Kind::Isolate, client, None, Direction::Both)
-    }
-
-    fn cut(&mut self, kind: Kind, target: &Who, from: Option<&Who>, direction: Direction) -> Answer {
-        let targets = self.resolve(target)?;
-        let others = from.map_or_else(|| Ok(self.roster.servers().collect()), |from| self.resolve(from))?;
-        let peers: BTreeSet<_> = &others - &targets;
-        let has_server = targets.iter().chain(&peers).any(|node| matches!(node, NodeId::Server(_)));
-        if targets.is_empty() || peers.is_empty() || !has_server {
-            return Err(Refusal::bad("there is no link between those two sides to cut"));
-        }
-        let rule = LinkRule { kind, targets, peers, direction, by: Duration::ZERO };
-        let description =
-            Blow { index: self.faults.len(), rule: rule.clone(), ppm: 0, lasts: None }.to_string();
-        let index = self.add_fault(kind.name(), description, Effect::Link(rule));
-        Ok(self.describe_fault(index))
-    }
-
-    fn set_trap(&mut self, Trap { frame: side, operation, path, client }: Trap, holds: bool) -> Answer {
-        if let Some(path) = path.as_ref().filter(|path| !path.starts_with('/')) {
-            return Err(Refusal::bad(format!("the path `{path}` does not start with '/'")));
-        }
-        let kind = match (holds, side) {
-            (false, Side::Request) => Kind::LoseRequest.name(),
-            (false, Side::Reply) => Kind::LoseReply.name(),
-            (true, Side::Request) => "hold-request",
-            (true, Side::Reply) => "hold-reply",
-        };
-        let client = client.map(|who| self.resolve_client(&who)).transpose()?.map(NodeId::Client);
-        let (what, under) =
-            (operation.map_or("any operation", |it| it.name()), path.as_deref().unwrap_or("any path"));
-        let description = format!("{kind}: the next of {what} on {under}");
-        let index = self.add_fault(
-            kind,
-            description,
-            Effect::Trap { side, aim: Aim { operation, path }, client, holds },
-        );
-        Ok(self.describe_fault(index))
-    }
-
     fn report(&mut self, Section { lock, client, shared, permits }: Section, enters: bool) -> Answer {
         path::validate(&lock).map_err(Refusal::bad)?;
         let client = self.resolve_client(&client)?;
@@ -265,11 +225,5 @@ impl State {
         }
         self.record_lock_events();
         Ok(json!({ "client": client.to_string() }))
-    }
-
-    /// Faults are numbered from 1, as the history shows them.
-    fn fault_index(&self, number: usize) -> Result<usize, Refusal> {
-        let index = number.checked_sub(1).filter(|index| *index < self.faults.len());
-        index.ok_or_else(|| Refusal::conflict(format!("there has been no fault {number}")))
     }
 }

@@ -1,11 +1,14 @@
 //! The faults that have been asked for, and how far each has got.
 
-use serde::Serialize;
-use zksim_faults::{Aim, Asked, LinkRule};
-use zksim_history::{NodeId, ServerId, WorldEvent};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
-use crate::Side;
+use serde::Serialize;
+use zksim_faults::{Aim, Asked, Blow, Direction, Kind, LinkRule, Operation, are_linked};
+use zksim_history::{ClientId, NodeId, ServerId, WorldEvent};
+
 use crate::state::State;
+use crate::{Refusal, Side, Trap, Who};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -47,8 +50,76 @@ pub(crate) enum Catch {
 }
 
 impl State {
+    /// Faults are numbered from 1, as the history shows them.
+    pub fn fault_index(&self, number: usize) -> Result<usize, Refusal> {
+        let index = number.checked_sub(1).filter(|index| *index < self.faults.len());
+        index.ok_or_else(|| Refusal::conflict(format!("there has been no fault {number}")))
+    }
+
+    pub fn add_fault_on(&mut self, kind: Kind, targets: &[impl ToString], effect: Effect) -> usize {
+        let targets: Vec<_> = targets.iter().map(ToString::to_string).collect();
+        self.add_fault(kind.name(), format!("{kind} {}", targets.join(", ")), effect)
+    }
+
+    pub fn freeze(&mut self, client: ClientId) -> usize {
+        self.cut(
+            Kind::Isolate,
+            [NodeId::Client(client)].into(),
+            self.roster.servers().collect(),
+            Direction::Both,
+        )
+    }
+
+    pub fn partition(
+        &mut self,
+        target: &Who,
+        from: Option<&Who>,
+        direction: Direction,
+    ) -> Result<usize, Refusal> {
+        let targets = self.resolve(target)?;
+        let others = from.map_or_else(|| Ok(self.roster.servers().collect()), |from| self.resolve(from))?;
+        let peers = &others - &targets;
+        if !are_linked(&targets, &peers) {
+            return Err(Refusal::bad("there is no link between those two sides to cut"));
+        }
+        Ok(self.cut(Kind::Partition, targets, peers, direction))
+    }
+
+    fn cut(
+        &mut self,
+        kind: Kind,
+        targets: BTreeSet<NodeId>,
+        peers: BTreeSet<NodeId>,
+        direction: Direction,
+    ) -> usize {
+        let rule = LinkRule { kind, targets, peers, direction, by: Duration::ZERO };
+        let blow = Blow { index: self.faults.len(), rule, ppm: 0, lasts: None };
+        self.add_fault(kind.name(), blow.to_string(), Effect::Link(blow.rule))
+    }
+
+    pub fn set_trap(&mut self, trap: Trap, holds: bool) -> Result<usize, Refusal> {
+        let Trap { frame: side, operation, path, client } = trap;
+        if let Some(path) = &path {
+            check_path(path, operation)?;
+        }
+        let kind = match (holds, side) {
+            (false, Side::Request) => Kind::LoseRequest.name(),
+            (false, Side::Reply) => Kind::LoseReply.name(),
+            (true, Side::Request) => "hold-request",
+            (true, Side::Reply) => "hold-reply",
+        };
+        let client = client.map(|who| self.resolve_client(&who)).transpose()?.map(NodeId::Client);
+        let what = operation.map_or("any operation", Operation::name);
+        let description = format!("{kind}: the next of {what} on {}", path.as_deref().unwrap_or("any path"));
+        Ok(self.add_fault(
+            kind,
+            description,
+            Effect::Trap { side, aim: Aim { operation, path }, client, holds },
+        ))
+    }
+
     /// Adds a fault and returns its index. Any but a trap is in force at once.
-    pub fn add_fault(&mut self, kind: &'static str, description: String, effect: Effect) -> usize {
+    fn add_fault(&mut self, kind: &'static str, description: String, effect: Effect) -> usize {
         let index = self.faults.len();
         let waits = matches!(effect, Effect::Trap { .. });
         self.faults.push(Fault { kind, description, effect, stage: Stage::Armed });
@@ -103,12 +174,25 @@ impl State {
             (*side == frame && is_theirs && aim.matches(asked)).then_some((place, *holds))
         })?;
         let index = self.armed.remove(place);
-        let (whose, path) =
-            (client.map_or("a new client".into(), |it| it.to_string()), asked.path.as_deref());
+        let whose = client.map_or("a new client".into(), |client| client.to_string());
+        let path = asked.path.as_deref().unwrap_or_default();
         let fault = &mut self.faults[index];
-        fault.description =
-            format!("{} of {whose}: {} {}", fault.kind, asked.operation, path.unwrap_or_default());
+        fault.description = format!("{} of {whose}: {} {path}", fault.kind, asked.operation);
         self.strike(index);
         Some(if holds { Catch::Hold(index) } else { Catch::Drop })
+    }
+}
+
+/// Refuses a trap's path if no frame could match it.
+fn check_path(path: &str, operation: Option<Operation>) -> Result<(), Refusal> {
+    use Operation::{Close, Connect, Multi, Ping, SetWatches};
+    if !path.starts_with('/') {
+        return Err(Refusal::bad(format!("the path `{path}` does not start with '/'")));
+    }
+    match operation {
+        Some(pathless @ (Connect | Multi | SetWatches | Ping | Close)) => {
+            Err(Refusal::bad(format!("a `{pathless}` has no path of its own: leave `path` out")))
+        }
+        _ => Ok(()),
     }
 }

@@ -56,11 +56,14 @@ impl Host for LabHost {
 }
 
 /// The lab never cuts the power and its data goes with it, so a sync would only cost time.
+/// Making a folder syncs too, so the lab makes them beforehand.
 struct UnsyncedDisk(Arc<dyn Disk>);
 
 impl Disk for UnsyncedDisk {
     fn run(&self, mut steps: Vec<DiskStep>) -> BoxFuture<Result<(), DiskError>> {
-        steps.retain(|step| !matches!(step, DiskStep::Sync(_) | DiskStep::SyncFolder(_)));
+        steps.retain(|step| {
+            !matches!(step, DiskStep::Sync(_) | DiskStep::SyncFolder(_) | DiskStep::CreateFolder(_))
+        });
         self.0.run(steps)
     }
 

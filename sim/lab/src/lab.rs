@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -100,29 +101,9 @@ impl Lab {
     pub async fn start(config: LabConfig) -> Result<Self, LabError> {
         let data = tempfile::Builder::new().prefix("zksim-lab-").tempdir()?;
         let mut ports = Vec::new();
-        let mut addresses = || -> io::Result<BTreeMap<_, _>> {
-            let reserve = |id| {
-                ports.push(Port::free()?);
-                Ok((ServerId(id), ports[ports.len() - 1].address.to_string()))
-            };
-            (1..=config.servers).map(reserve).collect()
-        };
-        let client_addresses = addresses()?;
-        let peers = if config.servers > 1 { addresses()? } else { BTreeMap::new() };
-        let configs = client_addresses.iter().map(|(&id, client_address)| {
-            let server = ServerConfig {
-                id,
-                peers: peers.clone(),
-                client_address: client_address.clone(),
-                data_dir: data.path().join(id.to_string()),
-                tick: config.tick,
-                sync_limit: config.sync_limit,
-                election_wait: ELECTION_WAIT,
-                max_client_connections: 0,
-                ..ServerConfig::default()
-            };
-            (id, server)
-        });
+        let configs = server_configs(config, data.path(), &mut ports)?;
+        let addresses: Vec<_> = configs.values().map(|server| server.client_address.as_str()).collect();
+        let connect_string = addresses.join(",");
 
         let LabConfig { servers, tick, sync_limit } = config;
         let judged = JUDGED.into();
@@ -134,9 +115,9 @@ impl Lab {
             ..Default::default()
         });
         let state = Arc::new(Mutex::new(State::new(servers, judge, ports)));
-        let mut servers = Servers::new(state.clone(), configs.collect());
-        for id in client_addresses.keys() {
-            servers.start(*id).await?;
+        let mut servers = Servers::new(state.clone(), configs);
+        for id in 1..=config.servers {
+            servers.start(ServerId(id)).await?;
         }
         let control = Arc::new(Control { state, servers: servers.into() });
         control.perform(Command::Wait { fault: None }).await?;
@@ -144,7 +125,6 @@ impl Lab {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let (control_address, mut http) = (listener.local_addr()?, JoinSet::new());
         http.spawn(http::serve(listener, control.clone()));
-        let connect_string = Vec::from_iter(client_addresses.into_values()).join(",");
         Ok(Self { control, connect_string, control_address, http, _data: data })
     }
 
@@ -193,4 +173,40 @@ impl Lab {
             records_left_out: state.records_left_out,
         }
     }
+}
+
+/// Gives each server a folder under `data`, and addresses that `ports` keeps for it.
+fn server_configs(
+    lab: LabConfig,
+    data: &Path,
+    ports: &mut Vec<Port>,
+) -> io::Result<BTreeMap<ServerId, ServerConfig>> {
+    let mut reserve = || -> io::Result<String> {
+        let port = Port::free()?;
+        let address = port.address.to_string();
+        ports.push(port);
+        Ok(address)
+    };
+    let ids = (1..=lab.servers).map(ServerId);
+    let mut peers = BTreeMap::new();
+    for id in ids.clone().filter(|_| lab.servers > 1) {
+        peers.insert(id, reserve()?);
+    }
+    let configure = |id: ServerId| {
+        let data_dir = data.join(id.to_string());
+        std::fs::create_dir(&data_dir)?;
+        let server = ServerConfig {
+            id,
+            peers: peers.clone(),
+            client_address: reserve()?,
+            data_dir,
+            tick: lab.tick,
+            sync_limit: lab.sync_limit,
+            election_wait: ELECTION_WAIT,
+            max_client_connections: 0,
+            ..ServerConfig::default()
+        };
+        Ok((id, server))
+    };
+    ids.map(configure).collect()
 }

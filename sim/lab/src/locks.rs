@@ -7,7 +7,7 @@ use zksim_history::{
     Access, Applied, AttemptId, Cause, Change, ClientEvent, ClientId, Ending, NodeId, RecipeEvent, Time,
 };
 use zksim_models::{Property, Violation};
-use zksim_wire::{Path, SessionId, WatchEvent, WatchEventKind, Zxid, path};
+use zksim_wire::{Path, Response, SessionId, WatchEvent, WatchEventKind, Zxid, path};
 
 /// What stands before the sequence number in a queue node's name.
 const MARKERS: [(&str, Access); 7] = [
@@ -37,18 +37,56 @@ struct Contender {
     access: Access,
     /// Its attempt in the history, until a report of entering takes that over.
     waiting: Option<AttemptId>,
-    is_answered: bool,
-    /// Its session never got the create's reply, and has queued again.
-    is_orphan: bool,
+    standing: Standing,
+}
+
+/// What a client knows of its node.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    /// The create's reply has not reached it.
+    Unanswered,
+    /// It got the reply, or has entered with this node.
+    Known,
+    /// It never got the reply, and has queued again.
+    Orphan,
+}
+
+impl Contender {
+    fn is_orphan(&self) -> bool {
+        self.standing == Standing::Orphan
+    }
+
+    fn queued(&self, attempt: AttemptId) -> RecipeEvent {
+        RecipeEvent::Queued { attempt, session: self.session, node: self.node.clone(), token: self.czxid }
+    }
+}
+
+/// A reported stay in a critical section.
+struct Stay {
+    client: ClientId,
+    attempt: AttemptId,
+    /// Of its node, if it had one in the queue.
+    czxid: Option<Zxid>,
 }
 
 #[derive(Default)]
 struct Lock {
     queue: Vec<Contender>,
-    /// Who has reported entering, and with which node.
-    inside: Vec<(ClientId, AttemptId, Option<Zxid>)>,
+    inside: Vec<Stay>,
     releases: u64,
     wake_ups: u64,
+}
+
+impl Lock {
+    /// The node with which `client` would enter.
+    fn free_node(&mut self, client: ClientId, access: Access) -> Option<&mut Contender> {
+        let is_free = |contender: &&mut Contender| {
+            contender.client == client
+                && (contender.access == Access::Shared) == (access == Access::Shared)
+                && self.inside.iter().all(|stay| stay.czxid != Some(contender.czxid))
+        };
+        self.queue.iter_mut().filter(is_free).min_by_key(|contender| contender.is_orphan())
+    }
 }
 
 /// One lock, as the lab sees it.
@@ -92,38 +130,51 @@ impl Locks {
         for change in &applied.changes {
             match change {
                 Change::Created { path, owner } => {
-                    let (Some((lock, access)), Some(&client)) = (queue_of(path), clients.get(owner)) else {
-                        continue;
-                    };
-                    let (lock, node, czxid) = (Path::from(lock), path.clone(), applied.zxid);
-                    let waiting =
-                        Some(self.begin(client, &lock, access, Some((*owner, node.clone(), czxid))));
-                    let (session, is_answered, is_orphan) = (*owner, false, false);
-                    let contender =
-                        Contender { node, czxid, session, client, access, waiting, is_answered, is_orphan };
-                    self.locks.entry(lock).or_default().queue.push(contender);
-                }
-                Change::Deleted { path } => {
-                    let Some(lock) = queue_of(path).and_then(|(lock, _)| self.locks.get_mut(lock)) else {
-                        continue;
-                    };
-                    let Some(place) = lock.queue.iter().position(|it| it.node == *path) else { continue };
-                    let Contender { client, waiting, is_orphan, .. } = lock.queue.remove(place);
-                    lock.releases += 1;
-                    let ending = match applied.cause {
-                        Cause::Expiry { .. } => Ending::Lost,
-                        _ if place == 0 => Ending::Released,
-                        _ => Ending::Withdrawn,
-                    };
-                    self.events
-                        .extend(waiting.map(|attempt| (client, RecipeEvent::Ended { attempt, ending })));
-                    if is_orphan && ends_session {
-                        self.past_orphans.push((client, path.clone()));
+                    if let Some(&client) = clients.get(owner) {
+                        self.add_node(path, applied.zxid, *owner, client);
                     }
                 }
+                Change::Deleted { path } => self.remove_node(path, &applied.cause, ends_session),
                 _ => {}
             }
         }
+    }
+
+    fn add_node(&mut self, node: &Path, czxid: Zxid, session: SessionId, client: ClientId) {
+        let Some((lock, access)) = queue_of(node) else { return };
+        let (lock, attempt) = (Path::from(lock), self.next_attempt());
+        let (waiting, standing) = (Some(attempt), Standing::Unanswered);
+        let contender = Contender { node: node.clone(), czxid, session, client, access, waiting, standing };
+        self.events.push_back((client, RecipeEvent::Requested { attempt, lock: lock.clone(), access }));
+        self.events.push_back((client, contender.queued(attempt)));
+        self.locks.entry(lock).or_default().queue.push(contender);
+    }
+
+    fn remove_node(&mut self, node: &Path, cause: &Cause, ends_session: bool) {
+        let Some(lock) = self.lock_of(node) else { return };
+        let Some(place) = lock.queue.iter().position(|contender| contender.node == *node) else { return };
+        let contender = lock.queue.remove(place);
+        lock.releases += 1;
+        let ending = match cause {
+            Cause::Expiry { .. } => Ending::Lost,
+            _ if place == 0 => Ending::Released,
+            _ => Ending::Withdrawn,
+        };
+        if let Some(attempt) = contender.waiting {
+            self.events.push_back((contender.client, RecipeEvent::Ended { attempt, ending }));
+        }
+        if contender.is_orphan() && ends_session {
+            self.past_orphans.push((contender.client, contender.node));
+        }
+    }
+
+    fn lock_of(&mut self, node: &str) -> Option<&mut Lock> {
+        self.locks.get_mut(queue_of(node)?.0)
+    }
+
+    fn next_attempt(&mut self) -> AttemptId {
+        self.attempts += 1;
+        AttemptId(self.attempts)
     }
 
     /// Follows what reaches the clients.
@@ -131,22 +182,24 @@ impl Locks {
         match event {
             ClientEvent::Notified { event: WatchEvent { kind, path }, .. } => {
                 let lock = match kind {
-                    WatchEventKind::ChildrenChanged => Some(&**path),
-                    _ => queue_of(path).map(|(lock, _)| lock),
+                    WatchEventKind::ChildrenChanged => self.locks.get_mut(path),
+                    _ => self.lock_of(path),
                 };
-                if let Some(lock) = lock.and_then(|lock| self.locks.get_mut(lock)) {
+                // Of a lock that is known only from reports, there are no releases to set them against.
+                if let Some(lock) = lock.filter(|lock| lock.releases > 0 || !lock.queue.is_empty()) {
                     lock.wake_ups += 1;
                 }
             }
             ClientEvent::Replied { session, reply } => {
-                let Ok(zksim_wire::Response::Created { path, .. }) = &reply.result else { return };
-                let Some(lock) = queue_of(path).and_then(|(lock, _)| self.locks.get_mut(lock)) else {
-                    return;
-                };
-                // Replies come in order, so an earlier create that has had none never will.
-                for contender in lock.queue.iter_mut().filter(|it| it.session == *session) {
-                    contender.is_answered |= contender.node == *path;
-                    contender.is_orphan |= !contender.is_answered && contender.czxid < reply.zxid;
+                let Ok(Response::Created { path, .. }) = &reply.result else { return };
+                let Some(lock) = self.lock_of(path) else { return };
+                for contender in lock.queue.iter_mut().filter(|contender| contender.session == *session) {
+                    if contender.node == *path {
+                        contender.standing = Standing::Known;
+                    } else if contender.standing == Standing::Unanswered && contender.czxid < reply.zxid {
+                        // Replies come in order, so an earlier create that has had none never will.
+                        contender.standing = Standing::Orphan;
+                    }
                 }
             }
             _ => {}
@@ -154,47 +207,32 @@ impl Locks {
     }
 
     /// Takes a report of entering. A client with no node in the queue counts as having just joined it.
-    pub fn enter(&mut self, client: ClientId, lock: Path, access: Access, committed: Zxid) {
+    pub fn enter(&mut self, client: ClientId, path: Path, access: Access, committed: Zxid) {
         self.entries += 1;
-        let Lock { queue, inside, .. } = self.locks.entry(lock.clone()).or_default();
-        let is_free = |it: &&mut Contender| {
-            let is_in_use = inside.iter().any(|(.., node)| *node == Some(it.czxid));
-            it.client == client && !is_in_use && (it.access == Access::Shared) == (access == Access::Shared)
-        };
-        let contender = queue.iter_mut().filter(is_free).min_by_key(|it| it.is_orphan);
-        let place = contender.as_ref().map(|it| (it.session, it.node.clone(), it.czxid));
-        let czxid = contender.as_ref().map(|it| it.czxid);
-        let waiting = contender.and_then(|it| it.waiting.take_if(|_| it.access == access));
-        let attempt = waiting.unwrap_or_else(|| self.begin(client, &lock, access, place));
-        self.locks.entry(lock).or_default().inside.push((client, attempt, czxid));
-        let token = czxid.unwrap_or(committed);
+        let fresh = self.next_attempt();
+        let lock = self.locks.entry(path.clone()).or_default();
+        let (mut waiting, mut queued, mut czxid) = (None, None, None);
+        if let Some(contender) = lock.free_node(client, access) {
+            contender.standing = Standing::Known;
+            waiting = contender.waiting.take_if(|_| contender.access == access);
+            (queued, czxid) = (Some(contender.queued(fresh)), Some(contender.czxid));
+        }
+        if waiting.is_none() {
+            self.events.push_back((client, RecipeEvent::Requested { attempt: fresh, lock: path, access }));
+            self.events.extend(queued.map(|queued| (client, queued)));
+        }
+        let (attempt, token) = (waiting.unwrap_or(fresh), czxid.unwrap_or(committed));
+        lock.inside.push(Stay { client, attempt, czxid });
         self.events.push_back((client, RecipeEvent::Granted { attempt, token, until: Time::NEVER }));
     }
 
     /// Takes a report of leaving. False if the client is not inside.
     pub fn leave(&mut self, client: ClientId, lock: &str) -> bool {
         let Some(Lock { inside, .. }) = self.locks.get_mut(lock) else { return false };
-        let Some(place) = inside.iter().position(|(entered, ..)| *entered == client) else { return false };
-        let (_, attempt, _) = inside.remove(place);
+        let Some(place) = inside.iter().position(|stay| stay.client == client) else { return false };
+        let attempt = inside.remove(place).attempt;
         self.events.push_back((client, RecipeEvent::Ended { attempt, ending: Ending::Released }));
         true
-    }
-
-    fn begin(
-        &mut self,
-        client: ClientId,
-        lock: &Path,
-        access: Access,
-        place: Option<(SessionId, Path, Zxid)>,
-    ) -> AttemptId {
-        self.attempts += 1;
-        let attempt = AttemptId(self.attempts);
-        let queued =
-            place.map(|(session, node, token)| RecipeEvent::Queued { attempt, session, node, token });
-        let events =
-            [RecipeEvent::Requested { attempt, lock: lock.clone(), access }].into_iter().chain(queued);
-        self.events.extend(events.map(|event| (client, event)));
-        attempt
     }
 
     /// The client at this place of each queue that is long enough.
@@ -204,8 +242,13 @@ impl Locks {
 
     /// A violation for each orphan that its client has not deleted.
     pub fn orphans(&self, time: Time) -> impl Iterator<Item = Violation> {
-        let present = self.locks.values().flat_map(|lock| &lock.queue).filter(|it| it.is_orphan);
-        let orphans = self.past_orphans.iter().cloned().chain(present.map(|it| (it.client, it.node.clone())));
+        let contenders = self.locks.values().flat_map(|lock| &lock.queue);
+        let present = contenders.filter(|contender| contender.is_orphan());
+        let orphans = self
+            .past_orphans
+            .iter()
+            .cloned()
+            .chain(present.map(|orphan| (orphan.client, orphan.node.clone())));
         orphans.map(move |(client, node)| Violation {
             property: Property::EphemeralCleanup,
             time,
@@ -215,17 +258,17 @@ impl Locks {
     }
 
     pub fn summaries(&self) -> Vec<LockSummary> {
-        let place = |it: &Contender| Place {
-            node: it.node.clone(),
-            client: it.client.to_string(),
-            session: it.session.to_string(),
-            shared: it.access == Access::Shared,
-            orphan: it.is_orphan,
+        let place = |contender: &Contender| Place {
+            node: contender.node.clone(),
+            client: contender.client.to_string(),
+            session: contender.session.to_string(),
+            shared: contender.access == Access::Shared,
+            orphan: contender.is_orphan(),
         };
         let summary = |(path, lock): (&Path, &Lock)| LockSummary {
             lock: path.clone(),
             queue: lock.queue.iter().map(place).collect(),
-            inside: lock.inside.iter().map(|(client, ..)| client.to_string()).collect(),
+            inside: lock.inside.iter().map(|stay| stay.client.to_string()).collect(),
             releases: lock.releases,
             wake_ups: lock.wake_ups,
             wake_ups_per_release: lock.wake_ups as f64 / lock.releases.max(1) as f64,

@@ -43,16 +43,18 @@ impl FaultyNetwork {
         if !pipe.pump(state, &mut *self.real, &mut self.events) {
             self.pipes.remove(&connection);
         }
-        if let (true, false, Some(task)) =
-            (was_idle, self.events.is_empty(), state.networks.get(&self.config.id))
+        if was_idle
+            && !self.events.is_empty()
+            && let Some(task) = state.networks.get(&self.config.id)
         {
             task.wake_by_ref();
         }
         true
     }
 
+    /// Hands an event to its pipe, or else straight to the server.
     fn take_in(&mut self, event: NetworkEvent) {
-        let is_piped = match event.clone() {
+        let is_absorbed = match event.clone() {
             NetworkEvent::Received(id, bytes) => self.update(id, |pipe, state| pipe.received(bytes, state)),
             NetworkEvent::Closed(id) => self.update(id, Pipe::peer_closed),
             NetworkEvent::Accepted { listener, connection, .. } if Some(listener) == self.client_listener => {
@@ -64,7 +66,7 @@ impl FaultyNetwork {
             }
             _ => false,
         };
-        if !is_piped {
+        if !is_absorbed {
             self.events.push_back(event);
         }
     }

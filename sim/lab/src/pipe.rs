@@ -54,9 +54,17 @@ impl Pipe {
     }
 
     fn new(id: ConnectionId, server: ServerId, peer: Peer) -> Self {
-        let (incoming, outgoing) = Default::default();
-        let (is_connected, is_given_up, wants_reading, wants_drained) = (false, false, true, false);
-        Self { id, server, peer, incoming, outgoing, is_connected, is_given_up, wants_reading, wants_drained }
+        Self {
+            id,
+            server,
+            peer,
+            incoming: Lane::default(),
+            outgoing: Lane::default(),
+            is_connected: false,
+            is_given_up: false,
+            wants_reading: true,
+            wants_drained: false,
+        }
     }
 
     pub fn received(&mut self, bytes: Bytes, state: &mut State) {
@@ -176,7 +184,9 @@ impl Pipe {
     }
 
     pub fn note_disconnect(&mut self, state: &mut State) {
-        if let (Peer::Client(tap), true) = (&self.peer, self.is_connected) {
+        if self.is_connected
+            && let Peer::Client(tap) = &self.peer
+        {
             self.record(Some(ClientEvent::Suspended { session: tap.session }), state);
         }
     }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use zksim_history::{Role, ServerId};
-use zksim_server::Status;
+use zksim_models::Violation;
+use zksim_server::{ServerConfig, Status};
 use zksim_wire::SessionId;
 
 use crate::Refusal;
@@ -14,7 +15,7 @@ impl Control {
     pub async fn status(&self) -> Result<Value, Refusal> {
         let servers = self.servers.lock().await;
         let state = self.state.lock();
-        let describe = |(id, config): (&ServerId, &zksim_server::ServerConfig)| {
+        let describe = |(id, config): (&ServerId, &ServerConfig)| {
             let role = match state.roles.get(id) {
                 None => "down",
                 Some(Role::Looking) => "looking",
@@ -85,7 +86,8 @@ impl State {
     pub fn list_violations(&self) -> Value {
         let judged = self.judge.iter().flat_map(|judge| judge.violations()).cloned();
         let violations = judged.chain(self.locks.orphans(self.now()));
-        let violations = violations.map(|it| json!({ "property": it.property, "message": it.message }));
+        let violations = violations
+            .map(|Violation { property, message, .. }| json!({ "property": property, "message": message }));
         json!({ "violations": violations.collect::<Value>() })
     }
 }

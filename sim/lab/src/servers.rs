@@ -45,7 +45,7 @@ impl Servers {
         Ok(())
     }
 
-    /// Stops a server where it stands, if it runs. It sends and writes nothing more, as under SIGKILL.
+    /// Stops a server where it stands, if it runs. It sends nothing more, as under SIGKILL.
     pub async fn kill(&mut self, id: ServerId) -> Result<(), LabError> {
         let Some(server) = self.running.remove(&id) else { return Ok(()) };
         server.shut_down().await;

@@ -48,6 +48,7 @@ pub(crate) struct State {
     pub links: Links,
     /// Tells the networks that what they keep back may be free to go.
     pub liftings: u64,
+    /// Wakes each server's task.
     pub networks: BTreeMap<ServerId, Waker>,
     /// The ports of the servers that are down.
     pub spare_ports: Vec<Port>,
@@ -84,8 +85,20 @@ impl State {
     }
 
     pub fn record(&mut self, node: NodeId, event: impl Into<Event>) {
+        self.append(node, event.into());
+        self.record_lock_events();
+    }
+
+    /// Records what the lock queues have made of events and reports.
+    pub fn record_lock_events(&mut self) {
+        while let Some((client, event)) = self.locks.events.pop_front() {
+            self.append(NodeId::Client(client), event.into());
+        }
+    }
+
+    fn append(&mut self, node: NodeId, event: Event) {
         let time = self.now();
-        let record = Record { time, local_time: time, node, event: event.into() };
+        let record = Record { time, local_time: time, node, event };
         if let Some(judge) = &mut self.judge {
             judge.observe(&record);
         }
@@ -97,14 +110,6 @@ impl State {
             self.records_left_out += 1;
         }
         self.changed.notify_waiters();
-        self.record_lock_events();
-    }
-
-    /// Records what the lock queues have made of events and reports.
-    pub fn record_lock_events(&mut self) {
-        while let Some((client, event)) = self.locks.events.pop_front() {
-            self.record(NodeId::Client(client), event);
-        }
     }
 
     fn follow(&mut self, record: &Record) {
@@ -205,7 +210,7 @@ impl State {
             0 => Err(Refusal::conflict(format!("there is no {target} now"))),
             1 => Ok(nodes),
             count => Err(Refusal::conflict(format!(
-                "`{target}` could mean any of {count} locks: name one process"
+                "{count} locks have a `{target}`: name a session, client-N or server-N"
             ))),
         }
     }

@@ -34,6 +34,12 @@ async fn a_bad_request_gets_a_4xx_with_its_cause_and_changes_nothing() {
         ("POST /partition", r#"{"target": "leader"}"#, 400, "no link"),
         ("POST /drop", r#"{"frame": "reply", "path": "a"}"#, 400, "does not start with '/'"),
         ("POST /drop", r#"{"frame": "reply", "operation": "make"}"#, 400, "get-children"),
+        (
+            "POST /hold",
+            r#"{"frame": "reply", "operation": "multi", "path": "/a"}"#,
+            400,
+            "no path of its own",
+        ),
         ("POST /expire", r#"{"client": 7}"#, 409, "no session 0x7"),
         ("POST /expire", r#"{"client": "leader"}"#, 400, "not one client"),
         ("POST /heal", r#"{"fault": 0}"#, 409, "no fault 0"),

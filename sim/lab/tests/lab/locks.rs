@@ -49,6 +49,17 @@ async fn a_queue_is_shown_in_order_and_a_herd_is_counted() {
 }
 
 #[tokio::test]
+async fn a_lock_with_nodes_of_an_unknown_kind_shows_no_herd() {
+    let (lab, contenders) = queue(&["/lock/permit-"]).await;
+    let (client, node) = &contenders[0];
+    tell(&lab, "enter", json!({ "lock": "/lock", "client": "client-1", "permits": 2 })).await;
+    let mut watcher = client.watch_children("/lock").await.unwrap().2;
+    client.delete(node, ANY_VERSION).await.unwrap();
+    watcher.next().await.unwrap();
+    assert_eq!(ask(&lab, "locks").await["locks"][0]["wake_ups_per_release"], 0.0);
+}
+
+#[tokio::test]
 async fn a_node_left_behind_by_a_retried_create_breaks_ephemeral_cleanup() {
     for cleans_up in [false, true] {
         let lab = start(1).await;
@@ -64,6 +75,20 @@ async fn a_node_left_behind_by_a_retried_create_breaks_ephemeral_cleanup() {
         client.close().await;
         assert_eq!(broken(lab).await, Vec::from_iter((!cleans_up).then_some(Property::EphemeralCleanup)));
     }
+}
+
+#[tokio::test]
+async fn a_node_that_its_client_found_again_and_entered_with_is_no_orphan() {
+    let lab = start(1).await;
+    let client = connect(&lab).await;
+    client.ensure_path("/lock").await.unwrap();
+    tell(&lab, "drop", json!({ "frame": "reply", "operation": "create" })).await;
+    client.create(KAZOO, "", EphemeralSequential).await.unwrap_err();
+    tell(&lab, "enter", json!({ "lock": "/lock", "client": "client-1" })).await;
+    // Another thread of the same program joins the queue.
+    client.create(KAZOO, "", EphemeralSequential).await.unwrap();
+    client.close().await;
+    assert_eq!(broken(lab).await, []);
 }
 
 #[tokio::test]
