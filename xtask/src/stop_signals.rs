@@ -1,11 +1,28 @@
-//! Being asked to stop, for commands that have something to clean up first.
+//! Being asked to stop: a flag for work that loops, and a future for work that waits.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use rustix::process::Signal;
+use signal_hook::consts::{SIGINT, SIGTERM};
 use tokio::signal::unix::{self, SignalKind};
 
+/// A flag that the first Ctrl-C or SIGTERM sets. The second ends the program.
+///
+/// SIGHUP is left alone, so that a long sweep survives under `nohup`.
+pub fn interruption() -> io::Result<Arc<AtomicBool>> {
+    const INTERRUPTED: i32 = 130;
+    let flag = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED, flag.clone())?;
+        signal_hook::flag::register(signal, flag.clone())?;
+    }
+    Ok(flag)
+}
+
 /// Ctrl-C, SIGTERM and the loss of the terminal, which from now on no longer kill this process.
+/// It is for commands that would leave servers or data behind.
 pub struct StopSignals {
     interrupt: unix::Signal,
     terminate: unix::Signal,

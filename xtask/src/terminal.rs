@@ -2,13 +2,10 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 /// Prints lines. A reader that has seen enough, such as `head`, is not an error and changes no exit code.
 pub fn print_lines(lines: impl IntoIterator<Item = impl Display>) -> Result<()> {
@@ -46,17 +43,6 @@ pub fn progress_bar(name: &str, length: Option<u64>) -> ProgressBar {
         .map_or_else(ProgressBar::no_length, ProgressBar::new)
         .with_style(style)
         .with_prefix(name.to_owned())
-}
-
-/// A flag that the first Ctrl-C sets. The second ends the program.
-pub fn interruption() -> Result<Arc<AtomicBool>> {
-    const INTERRUPTED: i32 = 130;
-    let flag = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED, flag.clone())?;
-        signal_hook::flag::register(signal, flag.clone())?;
-    }
-    Ok(flag)
 }
 
 /// How the user ran this program, for commands that they can paste.
