@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Three significant digits or the whole number, with commas between thousands.
-pub fn number(value: f64) -> String {
+pub(crate) fn number(value: f64) -> String {
     let decimals = if value == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 9.0) };
     let mut text = format!("{value:.*}", decimals as usize);
     if text.contains('.') {
@@ -24,10 +24,10 @@ pub(crate) fn counted(count: f64, noun: &str) -> String {
 }
 
 /// Cells of text under headings. It displays as Markdown.
-#[derive(Clone, Debug, Default)]
-pub struct Table {
-    pub(crate) headings: Vec<String>,
-    pub(crate) rows: Vec<Vec<String>>,
+#[derive(Clone, Debug)]
+pub(crate) struct Table {
+    pub headings: Vec<String>,
+    pub rows: Vec<Vec<String>>,
 }
 
 impl Table {
@@ -47,7 +47,7 @@ impl Table {
         self.rows.is_empty()
     }
 
-    pub(crate) fn to_csv(&self) -> String {
+    pub fn to_csv(&self) -> String {
         // Quotes do not stop a spreadsheet from running a cell as a formula, but an apostrophe does.
         let defuse = |cell: &String| {
             let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
@@ -66,5 +66,16 @@ impl fmt::Display for Table {
         writeln!(formatter, "| {} |", self.headings.join(" | "))?;
         writeln!(formatter, "|{}", "---|".repeat(self.headings.len()))?;
         self.rows.iter().try_for_each(|row| writeln!(formatter, "| {} |", row.join(" | ")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::number;
+
+    #[test]
+    fn numbers_keep_three_digits_or_their_whole_part() {
+        let numbers = [0.0, 0.001234, 0.9996, 12.34, 100.0, 999.6, 1_234_567.8].map(number);
+        assert_eq!(numbers, ["0", "0.00123", "1", "12.3", "100", "1,000", "1,234,568"]);
     }
 }

@@ -60,13 +60,11 @@ impl fmt::Display for Metric {
 }
 
 /// The middle and the ends of repeated measurements. It displays as `median (least–most)`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Spread {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Spread {
     /// The middle one, or halfway between the two.
     pub median: f64,
-    /// The least.
     pub least: f64,
-    /// The most.
     pub most: f64,
 }
 

@@ -9,7 +9,8 @@ use std::fmt;
 use serde::de::Error;
 use serde::{Deserialize, Serialize};
 
-pub use self::metric::{Metric, Spread};
+pub use self::metric::Metric;
+pub(crate) use self::metric::Spread;
 use self::observation::Latencies;
 pub(crate) use self::observation::{Grant, places};
 pub use self::observation::{Observation, Observer, Totals};

@@ -83,6 +83,13 @@ pub struct Observation {
     failover: Option<Duration>,
 }
 
+/// A wait for a lock, and then the hold.
+struct Attempt {
+    lock: usize,
+    asked: Time,
+    holds: bool,
+}
+
 /// Why a lock is about to change hands.
 enum Vacancy {
     Released(Time),
@@ -96,8 +103,7 @@ pub struct Observer {
     fault_records: Vec<Record>,
     invoked: FxHashMap<(SessionId, Xid), Time>,
     locks: FxHashMap<Path, usize>,
-    /// Each with its lock, its start, and whether it holds.
-    attempts: FxHashMap<NodeId, BTreeMap<AttemptId, (usize, Time, bool)>>,
+    attempts: FxHashMap<NodeId, BTreeMap<AttemptId, Attempt>>,
     vacancies: FxHashMap<usize, Vacancy>,
 }
 
@@ -119,9 +125,9 @@ impl Observer {
                 self.seen.failover = self.fault_records.first().map(|fault| time - fault.time);
             }
             Event::World(WorldEvent::Stopped) => {
-                let held =
-                    self.attempts.remove(&node).into_iter().flatten().filter(|(_, (.., holds))| *holds);
-                self.vacancies.extend(held.map(|(_, (lock, ..))| (lock, Vacancy::Abandoned(time))));
+                let attempts = self.attempts.remove(&node).unwrap_or_default().into_values();
+                let held = attempts.filter(|attempt| attempt.holds);
+                self.vacancies.extend(held.map(|attempt| (attempt.lock, Vacancy::Abandoned(time))));
             }
             Event::World(WorldEvent::FaultBegan { .. } | WorldEvent::FaultEnded { .. }) => {
                 self.fault_records.push(record.clone());
@@ -135,11 +141,13 @@ impl Observer {
         match event {
             RecipeEvent::Requested { attempt, lock, .. } => {
                 let next_number = self.locks.len();
-                open.insert(*attempt, (*self.locks.entry(lock.clone()).or_insert(next_number), now, false));
+                let lock = *self.locks.entry(lock.clone()).or_insert(next_number);
+                open.insert(*attempt, Attempt { lock, asked: now, holds: false });
             }
             RecipeEvent::Granted { attempt, .. } => {
-                let &mut (lock, asked, ref mut holds) = open.get_mut(attempt)?;
-                *holds = true;
+                let attempt = open.get_mut(attempt)?;
+                attempt.holds = true;
+                let Attempt { lock, asked, .. } = *attempt;
                 seen.grants.push(Grant { lock, asked, granted: now });
                 seen.acquire.record(now - asked);
                 match self.vacancies.remove(&lock)? {
@@ -151,7 +159,8 @@ impl Observer {
                 }
             }
             RecipeEvent::Ended { attempt, ending } => {
-                if let ((lock, _, true), Ending::Released) = (open.remove(attempt)?, ending) {
+                let Attempt { lock, holds, .. } = open.remove(attempt)?;
+                if holds && *ending == Ending::Released {
                     self.vacancies.insert(lock, Vacancy::Released(now));
                 }
             }
@@ -169,7 +178,9 @@ impl Observer {
 impl Observation {
     /// One figure, if the run gives it a meaning.
     pub fn figure(&self, metric: Metric) -> Option<f64> {
-        self.totals.exercised.then_some(())?;
+        if !self.totals.exercised {
+            return None;
+        }
         let per = |amount: f64, count: u64| (count > 0).then(|| amount / count as f64);
         let (totals, grants) = (&self.totals, self.grants.len() as u64);
         let waits = self.grants.iter().map(|grant| grant.granted - grant.asked);

@@ -46,14 +46,6 @@ pub struct Violation<'a> {
 }
 
 /// One history, to be shown as a page that needs no other file and no network.
-///
-/// ```
-/// use zksim_reports::{Clock, Timeline};
-///
-/// let timeline =
-///     Timeline { title: "a < b", command: "", clock: Clock::Real, records: &[], violations: Vec::new() };
-/// assert!(timeline.to_html().contains("<h1>a &#60; b</h1>"));
-/// ```
 #[derive(Clone, Debug)]
 pub struct Timeline<'a> {
     /// The page's heading.

@@ -1,6 +1,6 @@
 use zksim_history::{Ending, NodeId, Role, ServerEvent, WorldEvent};
 use zksim_reports::{
-    Case, Comparison, Metric, Observation, Observer, Point, Results, Study, Tolerance, Totals, number,
+    Case, Comparison, Metric, Observation, Observer, Point, Results, Study, Tolerance, Totals,
 };
 
 use crate::story::{HOSTILE, Story, client, server};
@@ -153,10 +153,4 @@ fn users_text_stays_text_in_pages_pictures_and_spreadsheets() {
             csv::Reader::from_reader(files["results.csv"].as_bytes()).into_records().next().unwrap().unwrap();
         assert_eq!(row[0], format!("'{title}"));
     }
-}
-
-#[test]
-fn numbers_keep_three_digits_or_their_whole_part() {
-    let numbers = [0.0, 0.001234, 0.9996, 12.34, 100.0, 999.6, 1_234_567.8].map(number);
-    assert_eq!(numbers, ["0", "0.00123", "1", "12.3", "100", "1,000", "1,234,568"]);
 }

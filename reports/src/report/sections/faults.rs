@@ -81,7 +81,7 @@ pub fn failover(points: Points<'_>) -> Content {
             title: title.to_owned(),
             x: (
                 "What strikes the leader".to_owned(),
-                Scale::Names(points.iter().map(|it| it.case.variant.clone()).collect()),
+                Scale::Names(points.iter().map(|point| point.case.variant.clone()).collect()),
             ),
             y: (metric.to_string(), Scale::Linear),
             series: vec![Series {

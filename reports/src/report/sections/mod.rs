@@ -124,7 +124,7 @@ fn by_clients(points: Points<'_>, metric: Metric, title: &str, name: impl Fn(&Ca
     });
     // A narrow range is easier to read from zero.
     let medians = Spread::of(points.iter().filter_map(|point| point.median(metric)));
-    let is_wide = metric != Metric::Throughput && medians.is_some_and(|it| it.most > 20.0 * it.least);
+    let is_wide = metric != Metric::Throughput && medians.is_some_and(|all| all.most > 20.0 * all.least);
     Chart {
         name: format!("{}-{}", points[0].case.study.name(), metric.key().replace('_', "-")),
         title: title.to_owned(),
