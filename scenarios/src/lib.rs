@@ -19,12 +19,16 @@
 //!     sim.fault(FaultSpec::new(Kind::Pause, Target::Holder).lasts(Duration::from_secs(10)));
 //! });
 //! ```
+//!
+//! [`simulate`] panics on a failure, as a test should. To get results instead, make an [`Experiment`] of a
+//! [`Scenario`], and run one seed of it or a [`Sweep`].
 
 mod built_in;
 mod determinism;
 mod resource;
 mod run;
 mod scenario;
+mod shard;
 mod shrink;
 mod simulation;
 mod summary;
@@ -35,13 +39,14 @@ mod workload;
 pub use built_in::{BUILT_IN, HEADLINE, built_in};
 pub use resource::{Fenced, Reading, Resource};
 pub use run::{FiredFault, Measures, Percentiles, Run, RunResult, Violation};
-pub use scenario::{Cluster, CostOverrides, Group, MAX_CLIENTS, Profile, Scenario, ScenarioError};
+pub use scenario::{Cluster, CostOverrides, Group, MAX_CLIENTS, Profile, Recipe, Scenario, ScenarioError};
+pub use shard::Shard;
 pub use shrink::Shrunk;
 pub use simulation::{Experiment, Outcome, Simulation};
 pub use summary::{Cause, Summary};
 pub use sweep::{Sweep, SweepResult};
 pub use test::{simulate, simulate_with};
-pub use workload::{OnTimeout, Protection, Recipe};
+pub use workload::{OnTimeout, Protection};
 pub use {
     zksim_client as client, zksim_faults as faults, zksim_history as history, zksim_recipes as recipes,
 };

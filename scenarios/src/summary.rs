@@ -20,7 +20,7 @@ pub struct Summary {
     pub unexercised: u64,
     /// How many were run twice, to check determinism.
     pub run_twice: u64,
-    /// Whether it was stopped before it had done what was asked.
+    /// Whether some of the seeds that were asked for were not run.
     pub interrupted: bool,
     /// Real time, added up over shards.
     pub wall_seconds: f64,
@@ -66,10 +66,7 @@ impl From<&RunResult> for Summary {
         for fault in &run.faults {
             *faults_fired.entry(fault.kind.clone()).or_default() += 1;
         }
-        let cause = run.violations.first().map(|violation| {
-            let cause = Cause { runs: 1, seeds: vec![run.seed] };
-            (format!("{}: {}", violation.property, without_particulars(&violation.message)), cause)
-        });
+        let cause = run.cause().map(|name| (name, Cause { runs: 1, seeds: vec![run.seed] }));
         Self {
             runs: 1,
             failed: u64::from(cause.is_some()),
@@ -88,6 +85,14 @@ impl From<&RunResult> for Summary {
             causes: cause.into_iter().collect(),
             ..Self::default()
         }
+    }
+}
+
+impl RunResult {
+    /// What sets its failure apart from others: the first property that broke, and how.
+    pub(crate) fn cause(&self) -> Option<String> {
+        let first = self.violations.first()?;
+        Some(format!("{}: {}", first.property, without_particulars(&first.message)))
     }
 }
 

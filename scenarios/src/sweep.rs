@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Experiment, RunResult, Summary};
+use crate::{Experiment, RunResult, Shard, Summary, determinism};
 
-/// One seed in so many is run twice even unasked, so that a leak of real randomness cannot go unseen.
+/// The first seed and one in so many are run twice even unasked, so that real randomness cannot go unseen.
 const RUN_TWICE_ONE_IN: u64 = 101;
 /// Bounds the memory of a sweep in which everything fails.
 const FAILURES_KEPT: usize = 1000;
@@ -19,8 +19,8 @@ const FAILURES_KEPT: usize = 1000;
 pub struct Sweep {
     /// The seeds.
     pub seeds: Range<u64>,
-    /// Runs only every `shard.1`-th seed, starting with number `shard.0`, from 1.
-    pub shard: (u64, u64),
+    /// Runs only this share of them.
+    pub shard: Shard,
     /// Starts no new run after this much real time.
     pub budget: Option<Duration>,
     /// How many runs at a time. By default, one for each core.
@@ -34,16 +34,16 @@ pub struct Sweep {
 /// What a sweep, or any other set of runs, came to. It is also the JSON of `zksim sim`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SweepResult {
-    /// For a sweep, its failing runs: the thousand with the lowest seeds.
+    /// For a sweep, its failing runs: the thousand with the lowest seeds, and the lowest of each cause.
     pub runs: Vec<RunResult>,
     /// The totals.
     pub summary: Summary,
 }
 
 impl SweepResult {
-    /// The run with the lowest seed that failed for this cause, if it was kept.
-    pub fn example_of(&self, cause: &Cause) -> Option<&RunResult> {
-        self.runs.iter().find(|run| Some(&run.seed) == cause.seeds.first() && !run.violations.is_empty())
+    /// The run with the lowest seed that failed for one of the summary's `causes`.
+    pub fn example_of(&self, cause: &str) -> Option<&RunResult> {
+        self.runs.iter().find(|run| run.cause().as_deref() == Some(cause))
     }
 
     /// Adds the result of other seeds.
@@ -52,21 +52,31 @@ impl SweepResult {
         for run in other.runs {
             self.runs.insert(self.runs.partition_point(|earlier| earlier.seed <= run.seed), run);
         }
-        self.runs.truncate(FAILURES_KEPT);
+        // A common failure must not crowd out the only example of a rare one.
+        let surplus = self.runs.split_off(FAILURES_KEPT.min(self.runs.len()));
+        let lowest_seed = |run: &RunResult| self.summary.causes.get(&run.cause()?)?.seeds.first().copied();
+        self.runs.extend(surplus.into_iter().filter(|run| lowest_seed(run) == Some(run.seed)));
     }
 }
 
 impl From<Range<u64>> for Sweep {
     fn from(seeds: Range<u64>) -> Self {
-        Self { seeds, shard: (1, 1), budget: None, jobs: None, verify_determinism: false, fail_fast: false }
+        Self {
+            seeds,
+            shard: Shard::WHOLE,
+            budget: None,
+            jobs: None,
+            verify_determinism: false,
+            fail_fast: false,
+        }
     }
 }
 
 impl Sweep {
     /// How many seeds it has.
     pub fn seed_count(&self) -> u64 {
-        let (first, step) = self.shard;
-        self.seeds.end.saturating_sub(self.seeds.start).saturating_sub(first - 1).div_ceil(step)
+        let in_all_shards = self.seeds.end.saturating_sub(self.seeds.start);
+        in_all_shards.saturating_sub(self.shard.part() - 1).div_ceil(self.shard.parts())
     }
 
     /// Runs it. `progress` sees the totals after each run, and may interrupt it.
@@ -76,7 +86,8 @@ impl Sweep {
         progress: impl Fn(&Summary) -> ControlFlow<()> + Sync,
     ) -> SweepResult {
         let started = Instant::now();
-        let seeds = self.seeds.clone().skip(self.shard.0 as usize - 1).step_by(self.shard.1 as usize);
+        let seeds =
+            self.seeds.clone().skip(self.shard.part() as usize - 1).step_by(self.shard.parts() as usize);
         let shared = Mutex::new((seeds, SweepResult::default()));
         let next_seed = || {
             let (seeds, SweepResult { summary, .. }) = &mut *shared.lock();
@@ -101,13 +112,13 @@ impl Sweep {
     }
 
     fn run_seed(&self, experiment: &Experiment, seed: u64) -> SweepResult {
-        let twice = self.verify_determinism || seed % RUN_TWICE_ONE_IN == RUN_TWICE_ONE_IN - 1;
+        let twice = self.verify_determinism || (seed - self.seeds.start).is_multiple_of(RUN_TWICE_ONE_IN);
         let mut run = experiment.run(seed);
         if twice && experiment.run(seed) != run {
             // Histories can be large, so they are kept only once there is a difference to find.
             run = experiment.record_twice(seed).result;
-            if !run.broke(crate::determinism::DETERMINISM) {
-                run.add_violation(crate::determinism::unrepeatable());
+            if !run.broke(determinism::DETERMINISM) {
+                run.add_violation(determinism::unrepeatable());
             }
         }
         let summary = Summary { run_twice: twice.into(), ..Summary::from(&run) };

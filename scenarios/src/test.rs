@@ -43,14 +43,16 @@ pub fn simulate_with(sweep: Sweep, describe: impl Fn(&mut Simulation) + Send + S
 }
 
 fn replay_request(experiment: &Experiment) -> Result<Option<(Experiment, u64)>, String> {
-    let from_file = |file| experiment.with_scenario(Scenario::load(Path::new(&file))?);
-    let from_file =
-        env::var_os("ZKSIM_SCENARIO").map(from_file).transpose().map_err(|error| error.to_string())?;
+    let load = |file| experiment.with_scenario(Scenario::load(Path::new(&file))?);
     let parse =
         |text: String| text.trim().parse().map_err(|_| format!("ZKSIM_SEED is `{text}`, not a whole number"));
     let seed = env::var("ZKSIM_SEED").ok().map(parse).transpose()?;
-    let seed = seed.or(from_file.as_ref().map(|experiment| experiment.scenario().seed.unwrap_or(0)));
-    Ok(seed.map(|seed| (from_file.unwrap_or_else(|| experiment.clone()), seed)))
+    let Some(file) = env::var_os("ZKSIM_SCENARIO") else {
+        return Ok(seed.map(|seed| (experiment.clone(), seed)));
+    };
+    let from_file = load(file).map_err(|error| error.to_string())?;
+    let seed = seed.or(from_file.scenario().seed).unwrap_or(0);
+    Ok(Some((from_file, seed)))
 }
 
 fn replay(experiment: &Experiment, seed: u64, test: &str) -> Result<Summary, String> {
@@ -58,7 +60,8 @@ fn replay(experiment: &Experiment, seed: u64, test: &str) -> Result<Summary, Str
     run.history.iter().for_each(|record| println!("{record}"));
     match run.result.violations.first() {
         Some(violation) => Err(format!("{test} failed under seed {seed}: {violation}")),
-        None => Ok(Summary::from(&run.result)),
+        None if run.result.passed => Ok(Summary::from(&run.result)),
+        None => Err(format!("{test} completed no operation under seed {seed}, or met none of its faults")),
     }
 }
 

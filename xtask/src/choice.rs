@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
 use zksim_scenarios::{BUILT_IN, Experiment, Profile, Recipe, Scenario, built_in};
 
 /// Flags that change a scenario.
-#[derive(clap::Args, Clone, Default)]
+#[derive(clap::Args, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Overrides {
     /// Use this many clients, shared among the groups [1 to 10000]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
@@ -30,8 +31,18 @@ fn parse_lock(word: &str) -> Result<Recipe, &'static str> {
 
 /// Puts `lock` in place of every fair and naive one, and says whether there was any.
 pub fn use_lock(scenario: &mut Scenario, lock: Recipe) -> bool {
-    let recipes = scenario.clients.iter_mut().flat_map(|group| &mut group.recipe.0);
-    recipes.filter(|old| LOCKS.contains(old)).map(|old| *old = lock).count() > 0
+    let mut found = false;
+    for group in &mut scenario.clients {
+        for old in group.recipe.0.iter_mut().filter(|old| LOCKS.contains(old)) {
+            *old = lock;
+            found = true;
+        }
+        // A naive lock is an ephemeral node, so another group's locks cannot be spread below it.
+        if lock == Recipe::Naive && group.recipe.0 == [lock] && group.spread.is_some() {
+            group.path.get_or_insert_with(|| "/spread".to_owned());
+        }
+    }
+    found
 }
 
 /// The built-in scenario of that name, or else the file at that path.

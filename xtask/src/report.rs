@@ -27,7 +27,8 @@ const FAILURES_SHOWN: usize = 10;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   zksim report --out report
-  zksim report mine.toml --out new --baseline old --threshold 5
+  zksim report leader-crash --only faults --out old
+  zksim report leader-crash --only faults --out new --baseline old --threshold 5
 
 Exit codes: 0 all held, 1 a property broke or a figure is past the threshold, 2 bad input,
 3 most runs exercised nothing.")]
@@ -128,12 +129,15 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let idle = if unexercised > 0 { format!(", {unexercised} exercised nothing") } else { String::new() };
     let (made, page) = (count(runs as u64, "run"), out.join("index.html"));
     print(format_args!("{made}, {} failed{idle}: {}", failures.len(), page.display()))?;
-    let exit = if !failures.is_empty() || comparison.as_ref().is_some_and(|it| it.failed > 0) {
+    let exit = if !failures.is_empty() || comparison.as_ref().is_some_and(|changes| changes.failed > 0) {
         Exit::Broken
     } else if unexercised * 2 > runs {
         Exit::Incomplete
     } else {
-        ensure!(comparison.is_none_or(|it| it.compared > 0), "the baseline has none of this report's cases");
+        ensure!(
+            comparison.is_none_or(|changes| changes.compared > 0),
+            "the baseline has none of this report's cases"
+        );
         Exit::Held
     };
     Ok(exit.into())

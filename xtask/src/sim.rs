@@ -1,6 +1,7 @@
 //! `sim`: run scenarios under one seed or many.
 
 mod arguments;
+pub mod coverage;
 pub mod summary;
 mod timelines;
 
@@ -11,13 +12,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use zksim_scenarios::{Experiment, HEADLINE, Summary, Sweep, SweepResult};
+use zksim_scenarios::{Experiment, HEADLINE, RunResult, Shard, Summary, Sweep, SweepResult};
 
 pub use self::arguments::Arguments;
+use self::coverage::{Coverage, SweepDocument};
 use self::summary::{RunText, SweepText};
 use crate::choice::built_in_names;
 use crate::exit::Exit;
-use crate::terminal::{interruption, print, print_json, print_lines, progress_bar, remark};
+use crate::stop_signals::interruption;
+use crate::terminal::{print, print_json, print_lines, progress_bar, remark};
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let names =
@@ -30,9 +33,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         built_in_names()
     );
     let started = Instant::now();
-    let is_sweep = arguments.seeds.is_some() || arguments.budget.is_some();
-    let results =
-        if is_sweep { sweep(&arguments, &experiments) } else { run_once(&arguments, &experiments) }?;
+    let (results, coverage) = if arguments.seeds.is_some() || arguments.budget.is_some() {
+        let (results, coverage) = sweep(&arguments, &experiments)?;
+        (results, Some(coverage))
+    } else {
+        (run_once(&arguments, &experiments)?, None)
+    };
 
     // A scenario that exercised nothing must not hide among others that did.
     let mut exit = results.iter().map(|result| exit_of(&result.summary)).max().unwrap_or(Exit::Incomplete);
@@ -46,10 +52,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         remark(format_args!("INCOMPLETE: no run reached the probe `{probe}`"));
         exit = exit.max(Exit::Incomplete);
     }
-    if arguments.json {
-        print_json(&total)?;
-    } else if experiments.len() > 1 || !is_sweep {
-        print(summary::closing_line(&total.summary))?;
+    match (arguments.json, coverage) {
+        (true, Some(coverage)) => print_json(&SweepDocument { result: total, coverage })?,
+        (true, None) => print_json(&total)?,
+        // The text of a sweep opens with this line.
+        (false, Some(_)) if experiments.len() == 1 => {}
+        (false, _) => print(summary::closing_line(&total.summary))?,
     }
     Ok(exit.into())
 }
@@ -71,24 +79,7 @@ fn run_once(arguments: &Arguments, experiments: &[Experiment]) -> Result<Vec<Swe
     let unless_given = fresh_seed();
     let run_one = |experiment: &Experiment| {
         let seed = arguments.seed.or(experiment.scenario().seed).unwrap_or(unless_given);
-        let result = if arguments.verify_determinism || arguments.trace || arguments.timeline.is_some() {
-            let run = if arguments.verify_determinism {
-                experiment.record_twice(seed)
-            } else {
-                experiment.record(seed)
-            };
-            match (arguments.trace, arguments.json) {
-                (true, true) => run.history.iter().for_each(remark),
-                (true, false) => print_lines(&run.history)?,
-                (false, _) => {}
-            }
-            if let Some(file) = &arguments.timeline {
-                timelines::write(&run, file, arguments)?;
-            }
-            run.result
-        } else {
-            experiment.run(seed)
-        };
+        let result = run_seed(arguments, experiment, seed)?;
         if !arguments.json {
             print(RunText { run: &result, overrides: &arguments.overrides })?;
         }
@@ -101,10 +92,30 @@ fn run_once(arguments: &Arguments, experiments: &[Experiment]) -> Result<Vec<Swe
     experiments.iter().map(run_one).collect()
 }
 
-fn sweep(arguments: &Arguments, experiments: &[Experiment]) -> Result<Vec<SweepResult>> {
+/// Keeps the history only if a flag needs it, since it can be large.
+fn run_seed(arguments: &Arguments, experiment: &Experiment, seed: u64) -> Result<RunResult> {
+    let run = if arguments.verify_determinism {
+        experiment.record_twice(seed)
+    } else if arguments.trace || arguments.timeline.is_some() {
+        experiment.record(seed)
+    } else {
+        return Ok(experiment.run(seed));
+    };
+    if arguments.trace && arguments.json {
+        run.history.iter().for_each(remark);
+    } else if arguments.trace {
+        print_lines(&run.history)?;
+    }
+    if let Some(file) = &arguments.timeline {
+        timelines::write(&run, file, arguments)?;
+    }
+    Ok(run.result)
+}
+
+fn sweep(arguments: &Arguments, experiments: &[Experiment]) -> Result<(Vec<SweepResult>, Coverage)> {
     let sweep = Sweep {
         seeds: arguments.seeds.clone().unwrap_or_else(|| fresh_seed()..u64::MAX),
-        shard: arguments.shard.unwrap_or((1, 1)),
+        shard: arguments.shard.unwrap_or(Shard::WHOLE),
         budget: arguments.budget.map(|budget| budget / experiments.len() as u32),
         jobs: arguments.jobs,
         verify_determinism: arguments.verify_determinism,
@@ -115,7 +126,8 @@ fn sweep(arguments: &Arguments, experiments: &[Experiment]) -> Result<Vec<SweepR
         remark(format_args!("starting from seed {}", sweep.seeds.start));
     }
     let interrupted = interruption()?;
-    let sweep_one = |experiment: &Experiment| {
+    let (mut results, mut coverage) = (Vec::new(), Coverage::new(arguments.overrides.clone()));
+    for experiment in experiments {
         let name = &experiment.scenario().name;
         let bar = progress_bar(name, arguments.seeds.is_some().then(|| sweep.seed_count()));
         let mut result = sweep.run(experiment, |summary| {
@@ -126,15 +138,19 @@ fn sweep(arguments: &Arguments, experiments: &[Experiment]) -> Result<Vec<SweepR
             if interrupted.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         bar.finish_and_clear();
-        // With both --seeds and --for, the seeds were asked for and the time ran out.
-        let ran_out = arguments.seeds.is_some() && result.summary.runs < sweep.seed_count();
-        result.summary.interrupted |= ran_out && result.summary.failed == 0;
+        let summary = &mut result.summary;
+        summary.interrupted |= arguments.seeds.is_some() && summary.runs < sweep.seed_count();
+        let first = sweep.seeds.start;
+        let seeds = arguments.seeds.clone().unwrap_or(first..first.saturating_add(summary.runs));
+        coverage.record(experiment.scenario(), seeds, sweep.shard, summary);
         if !arguments.json {
-            print(SweepText { title: name.clone(), result: &result, overrides: &arguments.overrides })?;
+            let title =
+                arguments.shard.map_or_else(|| name.clone(), |shard| format!("{name}, shard {shard}"));
+            print(SweepText { title, result: &result, overrides: &arguments.overrides })?;
         }
-        let examples = result.summary.causes.values().filter_map(|cause| result.example_of(cause));
+        let examples = result.summary.causes.keys().filter_map(|cause| result.example_of(cause));
         timelines::explain(experiment, examples, arguments);
-        Ok(result)
-    };
-    experiments.iter().map(sweep_one).collect()
+        results.push(result);
+    }
+    Ok((results, coverage))
 }

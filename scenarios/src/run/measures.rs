@@ -111,8 +111,10 @@ impl Meter {
                 self.applied = applied.zxid;
                 let expired = matches!(applied.cause, zksim_history::Cause::Expiry { .. });
                 for change in &applied.changes {
-                    if let Change::Created { path, .. } | Change::Deleted { path } = change {
-                        zksim_wire::path::split(path).map(|(parent, _)| self.woken.remove(parent));
+                    if let Change::Created { path, .. } | Change::Deleted { path } = change
+                        && let Some((parent, _)) = zksim_wire::path::split(path)
+                    {
+                        self.woken.remove(parent);
                     }
                     match change {
                         Change::Deleted { path } => _ = self.woken.remove(path),

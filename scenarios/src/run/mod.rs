@@ -52,7 +52,9 @@ impl Experiment {
                     costs: scenario.costs.over(scenario.profile.0[0]),
                     plan: expand(&scenario.faults, seed),
                     observer: Box::new(move |record| {
-                        observer.lock().iter_mut().for_each(|it| it.observe(record))
+                        if let Some(recorder) = &mut *observer.lock() {
+                            recorder.observe(record);
+                        }
                     }),
                 };
                 (setup, Processes::new(scenario, seed, code.programs, recorder, bounds))

@@ -20,8 +20,8 @@ pub(super) fn judge_config(scenario: &Scenario, waived: &[(String, Property)]) -
     let session_timeout = asked.clamp(shortest, longest);
 
     let mut promises: BTreeMap<Path, BTreeSet<Property>> = BTreeMap::new();
-    let unpromised =
-        groups().flat_map(|group| group.recipe().unpromised().iter().map(|it| (group.root(), *it)));
+    let naive_locks = groups().filter(|group| group.recipe() == Recipe::Naive);
+    let unpromised = naive_locks.map(|group| (group.root(), Property::Fifo));
     for (path, property) in unpromised.chain(waived.iter().cloned()) {
         let promised = promises.entry(path.into()).or_insert_with(|| Property::ALL.iter().copied().collect());
         promised.remove(&property);

@@ -7,20 +7,19 @@ use zksim_models::{Judge, JudgeConfig};
 use zksim_world::{Breakdown, Outcome};
 
 use super::measures::Meter;
-use super::result::{FiredFault, HELD};
+use super::result::{FiredFault, HELD, KEPT_PER_PROPERTY};
 use super::{Run, RunResult, Violation};
 use crate::Scenario;
 use crate::simulation::Invariant;
-
-/// A broken invariant tends to stay broken, and would otherwise be reported after every event.
-const MOST_OWN_VIOLATIONS: usize = 100;
 
 pub(super) struct Recorder {
     pub judge: Judge,
     meter: Meter,
     invariants: Vec<(String, Invariant)>,
-    /// Those that the judge does not know of.
+    /// The first few of each property that the judge does not know of.
     own_violations: Vec<Violation>,
+    /// How often each of those broke. A broken invariant tends to break again after every event.
+    times_broken: BTreeMap<String, u64>,
     faults: Vec<FiredFault>,
     history: Option<Vec<Record>>,
 }
@@ -32,6 +31,7 @@ impl Recorder {
             meter: Meter::default(),
             invariants,
             own_violations: Vec::new(),
+            times_broken: BTreeMap::new(),
             faults: Vec::new(),
             history: keep_history.then(Vec::new),
         }
@@ -44,7 +44,9 @@ impl Recorder {
         self.judge.observe(record);
         self.meter.observe(record);
         let mut report = |property: &str, message: String| {
-            if self.own_violations.len() < MOST_OWN_VIOLATIONS {
+            let times = self.times_broken.entry(property.to_owned()).or_default();
+            *times += 1;
+            if *times <= KEPT_PER_PROPERTY {
                 let (property, time, nodes) = (property.to_owned(), record.time, vec![record.node]);
                 self.own_violations.push(Violation { property, time, nodes, message });
             }
@@ -113,10 +115,13 @@ impl Recorder {
             let (property, node, message) = explain(breakdown);
             Violation { property: property.to_owned(), time: ended, nodes: vec![node], message }
         });
-        self.own_violations
-            .into_iter()
-            .chain(breakdown)
-            .for_each(|violation| result.add_violation(violation));
+        for violation in self.own_violations.into_iter().chain(breakdown) {
+            result.add_violation(violation);
+        }
+        for (property, times) in self.times_broken {
+            let not_kept = times.saturating_sub(KEPT_PER_PROPERTY);
+            result.properties.entry(property).and_modify(|verdict| verdict.broken += not_kept);
+        }
         Run { result, history: self.history.unwrap_or_default() }
     }
 }

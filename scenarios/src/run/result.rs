@@ -6,11 +6,14 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 use zksim_history::{NodeId, Record, Time};
-use zksim_models::{Probe, Verdict};
+use zksim_models::{Probe, Status, Verdict};
 use zksim_reports::{Clock, Timeline};
 
 use super::Measures;
 use crate::Profile;
+
+pub(super) const KEPT_PER_PROPERTY: u64 = 3;
+pub(super) const HELD: Verdict = Verdict { status: Status::Held, broken: 0, unpromised: 0 };
 
 /// A run with its whole history.
 #[derive(Clone, Debug)]
@@ -135,9 +138,8 @@ impl RunResult {
 
     /// Adds a violation that the built-in checkers do not know of.
     pub(crate) fn add_violation(&mut self, violation: Violation) {
-        const KEPT_PER_PROPERTY: u64 = 3;
         let verdict = self.properties.entry(violation.property.clone()).or_insert(HELD);
-        verdict.status = zksim_models::Status::Broken;
+        verdict.status = Status::Broken;
         verdict.broken += 1;
         if verdict.broken <= KEPT_PER_PROPERTY {
             let place = self.violations.partition_point(|earlier| earlier.time <= violation.time);
@@ -146,5 +148,3 @@ impl RunResult {
         self.passed = false;
     }
 }
-
-pub(super) const HELD: Verdict = Verdict { status: zksim_models::Status::Held, broken: 0, unpromised: 0 };

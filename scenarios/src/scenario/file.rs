@@ -11,6 +11,8 @@ use super::Scenario;
 use super::limits::{self, Mistake};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
+/// TOML reads a bare `fair` as a misspelt `false`, and a bare `1..3` as a bad fraction.
+const QUOTES_HINT: &str = "; words, durations and ranges go in straight quotes, as in \"fair\" or \"1..3\"";
 
 /// Why a scenario cannot be run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,7 +60,12 @@ impl Scenario {
         };
         let malformed =
             |cause: toml::de::Error| error(cause.span().map(|span| span.start), cause.message().to_owned());
-        let document = DeTable::parse(text).map_err(malformed)?;
+        let document = DeTable::parse(text).map_err(|cause| {
+            let offset = cause.span().map(|span| span.start);
+            let line = offset.and_then(|offset| text.get(..offset)?.rsplit('\n').next());
+            let hint = if line.is_some_and(|before| before.contains('=')) { QUOTES_HINT } else { "" };
+            error(offset, format!("{}{hint}", cause.message()))
+        })?;
         let mistaken = |mistake: Mistake| error(locate(document.get_ref(), &mistake), mistake.cause);
 
         // First the format alone, since a newer one may have keys that would be reported as misspelt.
@@ -69,19 +76,14 @@ impl Scenario {
         let header: Header = toml::from_str(text).map_err(malformed)?;
         header.format.map_or(Ok(()), limits::check_format).map_err(mistaken)?;
 
-        for key in ["clients", "faults"] {
-            if document.get_ref().get(key).is_some_and(|value| !value.get_ref().is_array()) {
-                let cause = format!("`{key}` is a list of tables: start each with the line [[{key}]]");
-                return Err(mistaken(Mistake { table: None, key: Some(key), cause }));
-            }
-        }
+        check_brackets(document.get_ref()).map_err(mistaken)?;
         let scenario = Self { name: name.to_owned(), ..toml::from_str(text).map_err(malformed)? };
         limits::check(&scenario).map_err(mistaken)?;
         Ok(scenario)
     }
 
     /// Checks a scenario that was built or changed in code.
-    pub fn validate(&self) -> Result<(), ScenarioError> {
+    pub(crate) fn validate(&self) -> Result<(), ScenarioError> {
         limits::check(self).map_err(|mistake| {
             let cause = match mistake.table {
                 Some((table @ ("clients" | "faults"), place)) => {
@@ -97,6 +99,24 @@ impl Scenario {
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("a scenario is plain tables")
     }
+}
+
+/// Says plainly which tables take one pair of brackets and which two.
+fn check_brackets(document: &DeTable<'_>) -> Result<(), Mistake> {
+    for key in ["clients", "faults"] {
+        if document.get(key).is_some_and(|value| !value.get_ref().is_array()) {
+            return Err(Mistake::of(
+                key,
+                format!("`{key}` is a list of tables: start each with the line [[{key}]]"),
+            ));
+        }
+    }
+    for key in ["cluster", "costs"] {
+        if document.get(key).is_some_and(|value| !value.get_ref().is_table()) {
+            return Err(Mistake::of(key, format!("`{key}` is one table: start it with the line [{key}]")));
+        }
+    }
+    Ok(())
 }
 
 /// The offset of the mistaken key or, failing that, of its table.

@@ -85,8 +85,10 @@ impl Group {
     pub(crate) fn fixed(&self, random: &mut Stream) -> Self {
         let present = self.chance.is_none_or(|chance| random.random_bool(chance));
         let session_millis = self.session_timeout.draw(random).as_millis() as u64;
+        let recipe = self.recipe.draw(random);
         Self {
-            recipe: self.recipe.draw(random).into(),
+            recipe: recipe.into(),
+            hold: if recipe.holds() { self.hold } else { Between::default() },
             count: if present { self.count.draw(random) } else { 0 }.into(),
             chance: None,
             spread: self.spread.map(|spread| spread.draw(random).into()),
@@ -103,17 +105,11 @@ impl Group {
 
     /// The node under which a fixed group works.
     pub(crate) fn root(&self) -> String {
-        self.path.clone().unwrap_or_else(|| self.recipe().default_path())
+        self.root_of(self.recipe())
     }
 
-    /// Whether it would delete or block the node that the other's recipe needs.
-    pub(crate) fn spoils(&self, other: &Self) -> bool {
-        let ([own @ (Recipe::Naive | Recipe::Operations)], [theirs]) =
-            (&self.recipe.0[..], &other.recipe.0[..])
-        else {
-            return false;
-        };
-        own != theirs && !matches!(theirs, Recipe::Reads | Recipe::Custom) && self.root() == other.root()
+    pub(crate) fn root_of(&self, recipe: Recipe) -> String {
+        self.path.clone().unwrap_or_else(|| recipe.default_path())
     }
 
     pub(crate) fn permits(&self) -> u32 {

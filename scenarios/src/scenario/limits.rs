@@ -4,11 +4,12 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use zksim_faults::{Between, Drawable};
+use zksim_faults::{Between, Drawable, FaultSpec};
 use zksim_recipes::machine::MAX_MACHINES;
 
-use super::{Cluster, FORMAT, Group, Scenario};
-use crate::{OnTimeout, Recipe};
+use super::sharing::Nodes;
+use super::{Cluster, FORMAT, Group, Recipe, Scenario};
+use crate::OnTimeout;
 
 /// The most clients that one run may have.
 pub const MAX_CLIENTS: u32 = 10_000;
@@ -26,10 +27,16 @@ pub(super) struct Mistake {
     pub cause: String,
 }
 
+impl Mistake {
+    pub fn of(key: &'static str, cause: impl Display) -> Self {
+        Self { table: None, key: Some(key), cause: cause.to_string() }
+    }
+}
+
 type Checked = Result<(), Mistake>;
 
 fn require(holds: bool, key: &'static str, cause: impl Display) -> Checked {
-    if holds { Ok(()) } else { Err(Mistake { table: None, key: Some(key), cause: cause.to_string() }) }
+    if holds { Ok(()) } else { Err(Mistake::of(key, cause)) }
 }
 
 fn within<T: Drawable>(
@@ -64,43 +71,50 @@ pub(super) fn check(scenario: &Scenario) -> Checked {
     }
     in_table("cluster", 0, check_cluster(&scenario.cluster))?;
     in_table("costs", 0, check_costs(scenario))?;
-    let mut clients = 0;
-    for (place, group) in scenario.clients.iter().enumerate() {
+    check_clients(&scenario.clients)?;
+    check_faults(scenario)
+}
+
+fn check_clients(groups: &[Group]) -> Checked {
+    let (mut clients, mut nodes) = (0, Nodes::default());
+    for (place, group) in groups.iter().enumerate() {
         in_table("clients", place, check_group(group))?;
-        let is_alone =
-            !scenario.clients[..place].iter().any(|other| group.spoils(other) || other.spoils(group));
-        let cause = "`naive` and `operations` cannot share a `path` with another recipe";
-        in_table("clients", place, require(is_alone, "path", cause))?;
+        in_table("clients", place, nodes.add(group).map_err(|cause| Mistake::of("path", cause)))?;
         clients += group.count.high;
         let cause = format_args!("that makes {clients} clients, but a run has at most {MAX_CLIENTS}");
         in_table("clients", place, require(clients <= MAX_CLIENTS, "count", cause))?;
     }
-    require(
-        clients > 0,
-        "clients",
-        "there are no clients: add a [[clients]] table with a `count` of 1 or more",
-    )?;
-    let heals_in_time = scenario.faults.is_empty() || scenario.heal_by.high <= scenario.time_limit.low;
-    let cause =
-        format_args!("faults may last until {}, past the `time_limit`: lower `heal_by`", scenario.heal_by);
+    let cause = "there are no clients: add a [[clients]] table with a `count` of 1 or more";
+    require(clients > 0, "clients", cause)
+}
+
+fn check_faults(scenario: &Scenario) -> Checked {
+    let Scenario { heal_by, time_limit, .. } = scenario;
+    let heals_in_time = scenario.faults.is_empty() || heal_by.high <= time_limit.low;
+    let cause = format_args!("faults may last until {heal_by}, past the `time_limit`: lower `heal_by`");
     require(heals_in_time, "time_limit", cause)?;
+
+    let (servers, clients) = (scenario.cluster.most_servers().into(), scenario.most_clients());
     let mut faults = 0;
-    for (place, fault) in scenario.faults.iter().enumerate() {
-        let valid = fault.validate(scenario.cluster.most_servers().into(), clients);
-        in_table("faults", place, valid.map_err(|cause| Mistake { table: None, key: None, cause }))?;
+    let mut check_fault = |fault: &FaultSpec| {
+        fault.validate(servers, clients).map_err(|cause| Mistake { table: None, key: None, cause })?;
         for (key, value) in [("at", fault.at), ("after", fault.after), ("for", fault.lasts), ("by", fault.by)]
         {
-            in_table("faults", place, within(key, value, Duration::ZERO..=DAY))?;
+            within(key, value, Duration::ZERO..=DAY)?;
         }
-        let in_time = fault.at.is_none_or(|at| at.low < scenario.heal_by.high);
-        let cause =
-            format_args!("this fault could never strike: `heal_by` ends all faults at {}", scenario.heal_by);
-        in_table("faults", place, require(in_time, "at", cause))?;
+        // One seed's choices, written out, may have drawn a time after healing.
+        let in_time = scenario.seed.is_some() || fault.at.is_none_or(|at| at.low < heal_by.high);
+        let cause = format_args!("this fault could never strike: `heal_by` ends all faults at {heal_by}");
+        require(in_time, "at", cause)?;
         faults += u64::from(fault.count.map_or(1, |count| count.high));
         let cause = format_args!("that makes {faults} faults, but a run has at most {MAX_FAULTS}");
-        in_table("faults", place, require(faults <= MAX_FAULTS, "count", cause))?;
-    }
-    Ok(())
+        require(faults <= MAX_FAULTS, "count", cause)
+    };
+    scenario
+        .faults
+        .iter()
+        .enumerate()
+        .try_for_each(|(place, fault)| in_table("faults", place, check_fault(fault)))
 }
 
 fn check_cluster(cluster: &Cluster) -> Checked {
@@ -143,49 +157,49 @@ fn check_group(group: &Group) -> Checked {
         ("think", group.think),
     ];
     waits.into_iter().try_for_each(|(key, value)| within(key, value, Duration::ZERO..=DAY))?;
-    require(
-        group.chance.is_none_or(|chance| (0.0..=1.0).contains(&chance)),
-        "chance",
-        "`chance` is from 0 to 1",
-    )?;
-    if let Some(path) = &group.path {
-        if let Err(cause) = zksim_wire::path::validate(path) {
-            require(false, "path", format_args!("{path:?} is not a node's path: {cause}"))?;
-        }
-        let is_reserved = matches!(path.split('/').nth(1), Some("" | "zookeeper"));
-        require(
-            !is_reserved,
-            "path",
-            "`path` must be a node of the clients' own, not `/` or in `/zookeeper`",
-        )?;
-    }
-    let heeds_timeout = group.on_timeout == OnTimeout::default() || group.acquire_timeout.is_some();
-    require(heeds_timeout, "on_timeout", "`on_timeout` needs `acquire_timeout`")?;
     within("permits", group.permits.map(Between::from), 1..=MAX_CLIENTS)?;
     within("machines", group.machines.map(|machines| u32::from(machines).into()), 1..=MAX_MACHINES.into())?;
+    let is_share = group.chance.is_none_or(|chance| (0.0..=1.0).contains(&chance));
+    require(is_share, "chance", "`chance` is from 0 to 1")?;
+    group.path.as_deref().map_or(Ok(()), check_path)?;
+    check_keys_take_effect(group)
+}
+
+fn check_path(path: &str) -> Checked {
+    zksim_wire::path::validate(path)
+        .map_err(|cause| Mistake::of("path", format_args!("{path:?} is not a node's path: {cause}")))?;
+    let is_reserved = matches!(path.split('/').nth(1), Some("" | "zookeeper"));
+    require(!is_reserved, "path", "`path` must be a node of the clients' own, not `/` or in `/zookeeper`")
+}
+
+fn check_keys_take_effect(group: &Group) -> Checked {
     let recipes = &group.recipe.0;
-    for (key, is_set, recipe) in [
-        ("permits", group.permits.is_some(), Recipe::Semaphore),
-        ("machines", group.machines.is_some(), Recipe::SnowflakeIds),
-    ] {
-        require(!is_set || *recipes == [recipe], key, format_args!("`{key}` needs recipe = \"{recipe}\""))?;
+    let all = |test: fn(Recipe) -> bool| recipes.iter().copied().all(test);
+    let any = |test: fn(Recipe) -> bool| recipes.iter().copied().any(test);
+    let has_timeout = group.acquire_timeout.is_some();
+    let keys = [
+        ("on_timeout", group.on_timeout != OnTimeout::default(), has_timeout, "`acquire_timeout`"),
+        ("acquire_timeout", has_timeout, all(Recipe::can_time_out), "one of the shipped locks"),
+        ("permits", group.permits.is_some(), *recipes == [Recipe::Semaphore], "recipe = \"semaphore\""),
+        (
+            "machines",
+            group.machines.is_some(),
+            *recipes == [Recipe::SnowflakeIds],
+            "recipe = \"snowflake-ids\"",
+        ),
+        ("hold", !group.hold.high.is_zero(), any(Recipe::holds), "a recipe that holds something"),
+        (
+            "resource",
+            group.resource.is_some(),
+            all(Recipe::is_exclusive),
+            "a recipe with one holder at a time",
+        ),
+    ];
+    for (key, is_set, takes_effect, need) in keys {
+        require(!is_set || takes_effect, key, format_args!("`{key}` needs {need}"))?;
     }
-    let never_holds =
-        |recipe: &Recipe| matches!(recipe, Recipe::SequentialIds | Recipe::Operations | Recipe::Reads);
-    let heeds_hold = group.hold.high.is_zero() || !recipes.iter().all(never_holds);
-    require(heeds_hold, "hold", "`hold` needs a recipe that holds something")?;
+    let is_custom = recipes.contains(&Recipe::Custom);
+    require(!is_custom || recipes.len() == 1, "recipe", "`custom` cannot be one of a list")?;
     let repeats = group.rounds.high > 1 || !group.think.high.is_zero() || group.spread.is_some();
-    require(
-        !repeats || *recipes != [Recipe::Custom],
-        "rounds",
-        "a test's own code runs once: loop inside it",
-    )?;
-    let can_time_out = group.acquire_timeout.is_none() || recipes.iter().copied().all(Recipe::can_time_out);
-    require(can_time_out, "acquire_timeout", "`acquire_timeout` needs one of the shipped locks")?;
-    let is_exclusive = recipes.iter().copied().all(Recipe::is_exclusive);
-    require(
-        is_exclusive || group.resource.is_none(),
-        "resource",
-        "`resource` needs a recipe with one holder at a time",
-    )
+    require(!is_custom || !repeats, "rounds", "a test's own code runs once: loop inside it")
 }

@@ -5,6 +5,8 @@ mod file;
 mod group;
 mod limits;
 mod profile;
+mod recipe;
+mod sharing;
 mod swarm;
 
 use std::time::Duration;
@@ -17,6 +19,7 @@ pub use file::ScenarioError;
 pub use group::Group;
 pub use limits::MAX_CLIENTS;
 pub use profile::{CostOverrides, Profile};
+pub use recipe::Recipe;
 
 /// The newest format that this release reads, and the one it writes.
 const FORMAT: u32 = 1;
@@ -124,12 +127,12 @@ impl Scenario {
                 self.name
             ));
         }
-        let (mut spare, mut weight) = ((total - groups) as u64, u64::from(self.most_clients()));
-        for group in &mut self.clients {
-            let own_weight = u64::from(group.count.high);
-            let share = (spare * own_weight).checked_div(weight).unwrap_or(0);
-            (spare, weight) = (spare - share, weight - own_weight);
-            group.count = (1 + share as u32).into();
+        let (mut left, mut weight_left) = (total, i64::from(self.most_clients()));
+        for (group, later_groups) in self.clients.iter_mut().zip((0..groups).rev()) {
+            let weight = i64::from(group.count.high);
+            let share = (left * weight).checked_div(weight_left).unwrap_or(0).clamp(1, left - later_groups);
+            (left, weight_left) = (left - share, weight_left - weight);
+            group.count = (share as u32).into();
         }
         Ok(())
     }

@@ -41,8 +41,9 @@ pub(super) async fn work(worker: &Worker) -> Outcome {
 
 async fn wait_for_turn(client: &Client, lock: &str, prefix: &str) -> Result<Zxid, Error> {
     let (node, stat) = client.create(&join(lock, prefix), "", CreateMode::EphemeralSequential).await?;
-    let number =
-        |name: &str| name.get(name.len().saturating_sub(SUFFIX_LEN)..).and_then(|it| it.parse::<u32>().ok());
+    let number = |name: &str| {
+        name.get(name.len().saturating_sub(SUFFIX_LEN)..).and_then(|suffix| suffix.parse::<u32>().ok())
+    };
     loop {
         let (queue, _) = client.get_children(lock).await?;
         if !queue.iter().any(|name| name.starts_with(prefix)) {

@@ -90,14 +90,40 @@ fn a_seeds_choices_written_to_a_file_give_the_same_run() {
 #[test]
 fn jobs_and_shards_do_not_change_a_sweeps_result() {
     let experiment = experiment("pitfall-paused-holder");
-    let sweep = |jobs, shard| {
+    let sweep = |jobs, shard: &str| {
+        let shard = shard.parse().unwrap();
         Sweep { jobs: NonZero::new(jobs), shard, ..(0..7).into() }.run(&experiment, |_| Continue(()))
     };
     let timeless = |result: SweepResult| (result.runs, Summary { wall_seconds: 0.0, ..result.summary });
-    let mut sharded = sweep(2, (2, 2));
-    sharded.merge(sweep(3, (1, 2)));
+    let mut sharded = sweep(2, "2/2");
+    sharded.merge(sweep(3, "1/2"));
     assert_eq!(sharded.summary.runs, 7);
-    assert_eq!(timeless(sharded), timeless(sweep(1, (1, 1))));
+    assert_eq!(timeless(sharded), timeless(sweep(1, "1/1")));
+}
+
+#[test]
+fn a_common_failure_does_not_crowd_out_the_example_of_a_rare_one() {
+    let failure = experiment("pitfall-ignored-timeout").run(1);
+    let mut total = SweepResult::default();
+    for seed in 0..1010 {
+        let mut run = RunResult { seed, ..failure.clone() };
+        if seed >= 1005 {
+            run.violations[0].property = "rare".to_owned();
+        }
+        total.merge(SweepResult { summary: Summary::from(&run), runs: vec![run] });
+    }
+    let examples = total.summary.causes.keys().map(|cause| total.example_of(cause).unwrap().seed);
+    assert_eq!((Vec::from_iter(examples), total.runs.len()), (vec![0, 1005], 1001));
+}
+
+#[test]
+fn clients_are_shared_out_in_the_groups_own_proportions() {
+    let counts = |total| {
+        let mut scenario = Scenario::parse("mix", "[[clients]]\ncount = 9\n[[clients]]\ncount = 1").unwrap();
+        scenario.scale_clients(total).unwrap();
+        [0, 1].map(|group| scenario.clients[group].count.high)
+    };
+    assert_eq!([2, 10, 100].map(counts), [[1, 1], [9, 1], [90, 10]]);
 }
 
 #[test]

@@ -16,6 +16,9 @@ fn a_misspelling_is_named_with_its_line_and_the_choices() {
     check("[[clients]]\n\nruonds = 3", 3, "unknown field `ruonds`, expected one of `recipe`");
     check("[[clients]]\nrecipe = 'fiar'", 2, "unknown variant `fiar`, expected one of `fair`");
     check("\n[clients]\ncount = 2", 2, "start each with the line [[clients]]");
+    check("\n[[cluster]]\nservers = 5", 2, "start it with the line [cluster]");
+    check("[[clients]]\nrecipe = fair", 2, "go in straight quotes");
+    check("[[clients]]\ncount = 1..3", 2, "go in straight quotes");
     check("[[faults]]\nkind = ['kill', 'paws']", 2, "unknown variant `paws`");
     check("[[faults]]\nkind = 'kill'\ntarget = 'boss'", 3, "the choices are leader, follower");
 }
@@ -42,6 +45,7 @@ fn a_fault_that_cannot_happen_is_refused() {
     check_fault("kind = 'kill', target = 'source'", "needs `on`");
     check_fault("kind = 'kill', target = 'leader', on = 'granted', source = 'leader'", "never happens at");
     check_fault("kind = 'delay', target = 'leader'", "needs `by`");
+    check("[[clients]]\n[[faults]]\nkind = 'kill'\ntarget = 'leader'\nat = '5m'", 5, "could never strike");
     check_fault("kind = 'reset', target = 'leader', for = '1s'", "`for` applies only to");
 }
 
@@ -73,12 +77,48 @@ fn an_oversized_file_is_refused() {
 }
 
 #[test]
+fn groups_that_would_spoil_each_others_node_are_refused() {
+    for (first, second, cause) in [
+        ("recipe = 'naive'", "path = '/naive'", "`fair` and `naive` cannot share a `path`"),
+        ("recipe = ['fair', 'semaphore']", "path = '/semaphore'", "`fair` and `semaphore` cannot"),
+        ("recipe = 'provider'", "path = '/registry'", "`fair` and `provider` cannot"),
+        ("recipe = 'operations'", "path = '/operations/a'", "one inside the other"),
+        ("path = '/naive/a'", "recipe = 'naive'", "one inside the other"),
+        ("recipe = 'naive'", "recipe = 'naive'\nspread = 2", "with `spread` and one without"),
+        ("resource = 'fenced'", "resource = 'unfenced'", "a fenced and an unfenced"),
+    ] {
+        let text = format!("[[clients]]\n{first}\n[[clients]]\n{second}");
+        let error = Scenario::parse("mine.toml", &text).unwrap_err();
+        assert!(error.line >= Some(3) && error.cause.contains(cause), "{text}\n{error}");
+    }
+    let neighbours =
+        "clients = [{path = '/a'}, {path = '/a', recipe = 'latch'}, {path = '/a-b', recipe = 'naive'}]";
+    Scenario::parse("mine.toml", neighbours).unwrap();
+}
+
+#[test]
+fn whatever_a_seed_draws_can_be_written_out_and_read_back() {
+    let text = "heal_by = '5s..1m'\n[[clients]]\nrecipe = ['latch', 'sequential-ids']\nhold = '1ms'\n\
+                [[faults]]\nkind = 'reset'\ntarget = 'leader'\nat = '1s..1m'";
+    let scenario = Scenario::parse("mine.toml", text).unwrap();
+    for fixed in (0..50).map(|seed| scenario.fixed(seed)) {
+        assert_eq!(Scenario::parse("mine.toml", &fixed.to_toml()).as_ref(), Ok(&fixed));
+    }
+}
+
+#[test]
+fn the_corpus_stays_readable() {
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/corpus")).unwrap() {
+        assert!(Scenario::load(&file.unwrap().path()).unwrap().seed.is_some());
+    }
+}
+
+#[test]
 fn settings_that_would_blame_correct_code_are_refused() {
     check(
         "time_limit = '1m'\n[[clients]]\n[[faults]]\nkind = 'kill'\ntarget = 'leader'",
         1,
         "lower `heal_by`",
     );
-    check("[[clients]]\n[[clients]]\nrecipe = 'naive'\npath = '/fair'", 4, "cannot share a `path`");
     check("[[clients]]\nrecipe = 'sequential-ids'\nhold = '1s'", 3, "holds something");
 }

@@ -73,6 +73,34 @@ fn an_invariant_is_checked_after_every_event() {
 }
 
 #[test]
+fn an_invariant_that_stays_broken_hides_no_other() {
+    let experiment = Experiment::describe(|sim| {
+        sim.clients(1, |client, _| async move {
+            for number in 0..30 {
+                client.ensure_path(&format!("/{number}")).await?;
+            }
+            Ok(())
+        });
+        sim.invariant("noisy", |_| Err("again".to_owned()));
+        sim.at_rest("late", || Err("at last".to_owned()));
+    });
+    let result = experiment.unwrap().run(1);
+    assert!(result.events > 100 && result.broke("late"), "{:?}", result.violations);
+    assert_eq!(result.properties["noisy"].broken, result.events);
+}
+
+#[test]
+#[should_panic(expected = "determinism broke")]
+fn even_a_short_test_runs_a_seed_twice() {
+    static RUNS: AtomicU64 = AtomicU64::new(0);
+    simulate(7..8, |sim| {
+        sim.clients(1, |client, _| async move {
+            Ok(client.ensure_path(&format!("/{}", RUNS.fetch_add(1, Relaxed))).await?)
+        });
+    });
+}
+
+#[test]
 fn state_that_outlives_a_run_is_caught_at_the_first_event_that_differs() {
     static RUNS: AtomicU64 = AtomicU64::new(0);
     let violation = first_violation(|sim| {

@@ -17,6 +17,8 @@ const GRANTS_FOR_LATENCY: u32 = 2000;
 /// A naive lock's work grows with the rounds and the square of the clients. This much takes seconds.
 const MOST_HERD_WORK: u64 = 1_000_000;
 const LONGEST_RUN: Duration = Duration::from_secs(86_400);
+/// The scenario's own `time_limit` does not allow for a fault that a study adds.
+const TIME_FOR_A_FAULT: Duration = Duration::from_secs(3600);
 const SESSION_TICKS: [u32; 4] = [2, 5, 10, 20];
 const LEADER_FAULTS: [Kind; 4] = [Kind::Kill, Kind::PowerLoss, Kind::Pause, Kind::Isolate];
 
@@ -172,9 +174,14 @@ fn at_a_grant(scenario: &Scenario, kind: Kind, target: Target) -> FaultSpec {
     FaultSpec::new(kind, target).on(Signal::Granted).nth(1..=(grants / 2).clamp(1, 200))
 }
 
+fn with_only(calm: &Scenario, fault: FaultSpec) -> Scenario {
+    let time_limit = (calm.time_limit.high + TIME_FOR_A_FAULT).min(LONGEST_RUN).into();
+    Scenario { faults: vec![fault], heal_by: time_limit, time_limit, ..calm.clone() }
+}
+
 fn losing_the_leader(calm: &Scenario, kind: Kind) -> Scenario {
     let fault = at_a_grant(calm, kind, Target::Leader).lasts(Duration::from_secs(60));
-    let mut scenario = Scenario { faults: vec![fault], heal_by: calm.time_limit, ..calm.clone() };
+    let mut scenario = with_only(calm, fault);
     scenario.cluster.servers = calm.cluster.most_servers().max(3).into();
     scenario
 }
@@ -182,7 +189,7 @@ fn losing_the_leader(calm: &Scenario, kind: Kind) -> Scenario {
 fn losing_a_holder(calm: &Scenario, session_ticks: u32) -> (String, Scenario) {
     let timeout = calm.cluster.tick.high * session_ticks;
     let fault = at_a_grant(calm, Kind::Kill, Target::Source);
-    let mut scenario = Scenario { faults: vec![fault], heal_by: calm.time_limit, ..calm.clone() };
+    let mut scenario = with_only(calm, fault);
     scenario.clients.iter_mut().for_each(|group| group.session_timeout = timeout.into());
     (format!("{}s", timeout.as_secs_f64()), scenario)
 }

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use zksim_scenarios::Shard;
+
 use crate::choice::Overrides;
 
 const MOST_JOBS: usize = 1024;
@@ -17,6 +19,7 @@ const MOST_JOBS: usize = 1024;
   zksim sim --seed 42
   zksim sim lock-storm --seed 42 --clients 1000 --recipe naive --json
   zksim sim chaos --seeds 0..100000 --shard 2/8
+  zksim show leader-crash > mine.toml
   zksim sim mine.toml --for 60s
 
 Exit codes: 0 all held, 1 a property broke, 2 bad input, 3 incomplete."
@@ -34,9 +37,9 @@ pub struct Arguments {
     /// Run seeds for this long, such as 60s
     #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub budget: Option<Duration>,
-    /// Run only part I of N of the seeds
-    #[arg(long, value_name = "I/N", requires = "sweep", value_parser = parse_shard)]
-    pub shard: Option<(u64, u64)>,
+    /// Run only part I of N of --seeds; `merge` adds up the parts
+    #[arg(long, value_name = "I/N", requires = "seeds")]
+    pub shard: Option<Shard>,
     /// Run this many seeds at a time [default: one for each core]
     #[arg(long, value_name = "N", value_parser = parse_jobs)]
     pub jobs: Option<NonZero<usize>>,
@@ -77,14 +80,6 @@ fn parse_seeds(text: &str) -> Result<Range<u64>, String> {
     } else {
         Ok(seeds)
     }
-}
-
-fn parse_shard(text: &str) -> Result<(u64, u64), &'static str> {
-    let numbers =
-        text.split_once('/').and_then(|(part, parts)| Some((part.parse().ok()?, parts.parse().ok()?)));
-    numbers
-        .filter(|(part, parts)| (1..=*parts).contains(part))
-        .ok_or("write I/N, with I from 1 to N, such as 2/8")
 }
 
 fn parse_jobs(text: &str) -> Result<NonZero<usize>, String> {

@@ -195,7 +195,7 @@ impl Display for SweepText<'_> {
         row(out, "never hit", summary.probes_missed())?;
         row(out, "trace hash", [format_args!("{:016x}", summary.trace_hash)])?;
         for (name, cause) in &summary.causes {
-            let example = self.result.example_of(cause);
+            let example = self.result.example_of(name);
             let description = example.map_or_else(|| name.clone(), |run| run.violations[0].to_string());
             writeln!(out)?;
             row(out, &count(cause.runs, "failure"), [description])?;
@@ -215,5 +215,5 @@ pub fn closing_line(summary: &Summary) -> String {
         }
     }
     line += &format!(" in {:.2} s of real time", summary.wall_seconds);
-    if summary.interrupted { line + "; INCOMPLETE, since it was stopped early" } else { line }
+    if summary.interrupted { line + "; INCOMPLETE, since some seeds were not run" } else { line }
 }

@@ -43,6 +43,12 @@ fn a_users_scenario_gets_every_study_and_a_seed_gives_the_same_bytes() {
 }
 
 #[test]
+fn a_fault_that_a_study_adds_does_not_count_against_the_time_limit() {
+    let shell = with_scenario(&format!("time_limit = '5s'\n{SMALL}"));
+    shell.run("report own.toml --only dead-holder --runs 1 --out a", 0);
+}
+
+#[test]
 fn a_case_replays_from_its_file() {
     let shell = with_scenario(SMALL);
     shell.run(&format!("{HERD} --seed 7 --out a"), 0);
