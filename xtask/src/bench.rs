@@ -14,30 +14,16 @@ mod usage;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::rig::Rig;
 use crate::exit::Exit;
-use crate::peers::Work;
-use crate::stop_signals::StopSignals;
+use crate::jobs::{Job, chosen, jobs, name_parser, unless_stopped};
 use crate::terminal;
 
-/// One named measurement. It prints its lines of a Markdown table as they finish.
-struct Row {
-    name: &'static str,
-    about: &'static str,
-    run: fn(&Rig) -> Work<'_>,
-}
-
-macro_rules! rows {
-    ($($name:literal => $run:path, $about:literal;)*) => {
-        const ROWS: &[Row] = &[$(Row { name: $name, about: $about, run: |rig| Box::pin($run(rig)) }),*];
-    };
-}
-
-// Warmed JVMs live until the end, so the rows that need none go first.
-rows! {
+/// Warmed JVMs live until the end, so the rows that need none go first.
+const ROWS: &[Job<Rig>] = jobs! {
     "leader-crash" => simulator::leader_crash, "Tests a second, against Apache ZooKeeper with Curator";
     "storm-10k" => simulator::largest_storm, "Time and memory of a simulated storm of 10,000 clients";
     "sweep-cores" => simulator::sweep_cores, "A sweep on two cores against one";
@@ -51,7 +37,7 @@ rows! {
     "storm-naive" => simulator::naive_storm, "The same on the naive lock";
     "fidelity" => fidelity::run, "What the simulator predicts against what Apache ZooKeeper does";
     "growth" => growth::run, "The real server and client on an input and on ten times as much";
-}
+};
 
 /// Measure speed beside Apache ZooKeeper and Curator (needs the checkout, Linux and an idle machine)
 #[derive(clap::Args)]
@@ -62,7 +48,7 @@ rows! {
 )]
 pub struct Arguments {
     /// The rows to measure [default: all, in about a quarter of an hour]
-    #[arg(value_name = "ROW", value_parser = row_names())]
+    #[arg(value_name = "ROW", value_parser = name_parser(ROWS))]
     names: Vec<String>,
     /// Take one small sample on cold JVMs: this shows that a row works, and no more
     #[arg(long)]
@@ -76,10 +62,6 @@ enum Tool {
     Load(load::Load),
 }
 
-fn row_names() -> clap::builder::PossibleValuesParser {
-    ROWS.iter().map(|row| clap::builder::PossibleValue::new(row.name).help(row.about)).into()
-}
-
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     // Each client takes a descriptor, and the usual soft limit is 1,024.
     let limit = getrlimit(Resource::Nofile);
@@ -90,23 +72,15 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         terminal::print(serde_json::to_string(&runtime.block_on(load.run())?)?)?;
         return Ok(Exit::Held.into());
     }
-    let is_chosen = |row: &&Row| arguments.names.is_empty() || arguments.names.contains(&row.name.to_owned());
-    runtime.block_on(async {
-        let (mut stop, rig) = (StopSignals::listen()?, Rig::new(arguments.short)?);
-        // Dropping the rig and the running row kills the processes that they started.
-        tokio::select! {
-            biased;
-            _ = stop.next() => bail!("interrupted"),
-            exit = run_rows(ROWS.iter().filter(is_chosen), &rig) => Ok(exit.into()),
-        }
-    })
+    let rows = run_rows(chosen(ROWS, &arguments.names), arguments.short);
+    Ok(runtime.block_on(unless_stopped(rows))?.into())
 }
 
-async fn run_rows(rows: impl Iterator<Item = &Row>, rig: &Rig) -> Exit {
-    let mut exit = Exit::Held;
+async fn run_rows(rows: Vec<&Job<Rig>>, is_short: bool) -> Result<Exit> {
+    let (rig, mut exit) = (Rig::new(is_short)?, Exit::Held);
     for row in rows {
         let start = Instant::now();
-        match (row.run)(rig).await.with_context(|| format!("{} failed", row.name)) {
+        match (row.run)(&rig).await.with_context(|| format!("{} failed", row.name)) {
             Ok(()) => terminal::remark(format_args!("{} took {:.0?}", row.name, start.elapsed())),
             Err(error) => {
                 terminal::remark(format_args!("error: {error:#}"));
@@ -114,5 +88,5 @@ async fn run_rows(rows: impl Iterator<Item = &Row>, rig: &Rig) -> Exit {
             }
         }
     }
-    exit
+    Ok(exit)
 }

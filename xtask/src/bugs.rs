@@ -10,14 +10,16 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use self::mutation::{FOLDER, Mutation};
 use self::score::{Budgets, Score};
 use self::scoreboard::Scoreboard;
 use self::scratch::Scratch;
+use crate::checkout;
 use crate::exit::Exit;
-use crate::terminal::{interruption, print, print_json, remark};
+use crate::stop_signals::interruption;
+use crate::terminal::{print, print_json, remark};
 
 /// Plant published bugs, one at a time, and see whether the search finds them
 #[derive(clap::Args)]
@@ -55,9 +57,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let here = std::env::current_dir()?;
-    let checkout = (here.ancestors().find(|folder| folder.join(FOLDER).is_dir()))
-        .with_context(|| format!("run this in a checkout of zksim: there is no {FOLDER} here or above"))?;
+    let checkout = &checkout::find(FOLDER)?;
     let mutations = Mutation::load(checkout, &arguments.names)?;
     mutations.iter().try_for_each(|mutation| mutation.apply(checkout).map(drop))?;
     if arguments.check {

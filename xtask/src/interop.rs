@@ -15,28 +15,14 @@ use std::cell::Cell;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use crate::exit::Exit;
-use crate::peers::Work;
+use crate::jobs::{Job, chosen, jobs, name_parser, unless_stopped};
 use crate::peers::{Ensemble, Layout, Peers, Server, eventually};
-use crate::stop_signals::StopSignals;
 use crate::terminal::print;
 
-/// One named check. It prints what it saw, and fails with what was wrong.
-struct Case {
-    name: &'static str,
-    claim: &'static str,
-    run: fn(&Setting) -> Work<'_>,
-}
-
-macro_rules! cases {
-    ($($name:literal => $run:path, $claim:literal;)*) => {
-        const CASES: &[Case] = &[$(Case { name: $name, claim: $claim, run: |setting| Box::pin($run(setting)) }),*];
-    };
-}
-
-cases! {
+const CASES: &[Job<Setting>] = jobs! {
     "differential" => differential::run, "Apache ZooKeeper and our server answer random requests alike";
     "kill-9" => kill_9::run, "kill -9 under write load loses no acknowledged write";
     "curator" => real_clients::curator, "Curator's recipes work while the leader is killed";
@@ -50,7 +36,7 @@ cases! {
     "lab-curator" => lab_examples::curator, "The lab loses Curator's create reply, and catches its two holders";
     "lab-kazoo" => lab_examples::kazoo, "The lab's pytest example passes";
     "pages" => pages::run, "The timeline's controls work in Chromium, and the report's labels have room";
-}
+};
 
 /// No case comes near this unless it hangs.
 const CASE_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -94,37 +80,24 @@ impl Setting {
 #[command(after_help = "Example:\n  cargo xtask interop differential --long")]
 pub struct Arguments {
     /// The cases to run [default: all]
-    #[arg(value_name = "NAME", value_parser = case_names())]
+    #[arg(value_name = "NAME", value_parser = name_parser(CASES))]
     names: Vec<String>,
     /// Run many more rounds, and the real clients on Apache ZooKeeper too, as a control
     #[arg(long)]
     long: bool,
 }
 
-fn case_names() -> clap::builder::PossibleValuesParser {
-    CASES.iter().map(|case| clap::builder::PossibleValue::new(case.name).help(case.claim)).into()
-}
-
 /// Runs the cases that were asked for, each even if an earlier one failed.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let setting = Setting { peers: Peers::find()?, long: arguments.long };
-    let is_chosen =
-        |case: &&Case| arguments.names.is_empty() || arguments.names.contains(&case.name.to_owned());
-    tokio::runtime::Runtime::new()?.block_on(async {
-        let mut stop = StopSignals::listen()?;
-        // Dropping the running case kills the processes that it started.
-        tokio::select! {
-            biased;
-            _ = stop.next() => bail!("interrupted"),
-            exit = run_cases(CASES.iter().filter(is_chosen), &setting) => Ok(exit?.into()),
-        }
-    })
+    let cases = run_cases(chosen(CASES, &arguments.names), &setting);
+    Ok(tokio::runtime::Runtime::new()?.block_on(unless_stopped(cases))?.into())
 }
 
-async fn run_cases(cases: impl Iterator<Item = &Case>, setting: &Setting) -> Result<Exit> {
+async fn run_cases(cases: Vec<&Job<Setting>>, setting: &Setting) -> Result<Exit> {
     let (mut passed, mut failed) = (0, Vec::new());
     for case in cases {
-        print(format_args!("{}: {}", case.name, case.claim))?;
+        print(format_args!("{}: {}", case.name, case.about))?;
         let start = Instant::now();
         match tokio::time::timeout(CASE_LIMIT, (case.run)(setting)).await.context("the case hung").flatten() {
             Ok(()) => {

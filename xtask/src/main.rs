@@ -4,9 +4,11 @@ mod bench;
 mod bugs;
 mod catalogue;
 mod check;
+mod checkout;
 mod choice;
 mod exit;
 mod interop;
+mod jobs;
 mod lab;
 mod merge;
 mod peers;
@@ -28,7 +30,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Deterministic simulation and verification of ZooKeeper-style coordination
 #[derive(Parser)]
-#[command(name = "zksim", version)]
+#[command(name = "zksim", version, after_help = "Start with:\n  zksim sim --seed 42\n  zksim sim --help")]
 enum Command {
     Sim(sim::Arguments),
     Shrink(shrink::Arguments),
@@ -61,4 +63,29 @@ fn main() -> ExitCode {
         terminal::remark(format_args!("error: {error:#}"));
         Exit::BadInput.into()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory, Parser};
+
+    use super::Command;
+
+    #[test]
+    fn each_commands_help_has_examples_that_parse() {
+        for command in Command::command().get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples = help
+                .lines()
+                .filter_map(|line| line.strip_prefix("  zksim ").or(line.strip_prefix("  cargo xtask ")));
+            let examples = Vec::from_iter(examples);
+            assert!(!examples.is_empty(), "{command} has no example");
+            for example in examples {
+                let words = shell_words::split(&format!("zksim {example}")).unwrap();
+                if let Err(error) = Command::try_parse_from(words.iter().take_while(|word| *word != ">")) {
+                    panic!("{example}: {error}");
+                }
+            }
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod connection;
 mod ensemble;
+mod nudge;
 mod program;
 mod relay;
 
@@ -14,6 +15,8 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep};
+
+use crate::checkout;
 
 pub use connection::Connection;
 pub use ensemble::{Ensemble, Layout, Server};
@@ -46,11 +49,8 @@ pub struct Peers {
 impl Peers {
     /// Looks for the checkout at or above the working directory.
     pub fn find() -> Result<Self> {
-        let here = std::env::current_dir()?;
-        let checkout = here.ancestors().find(|folder| folder.join("xtask/peers").is_dir()).context(
-            "this command needs the zksim checkout, for the server and the peers' programs: run it from there",
-        )?;
-        Ok(Self { checkout: checkout.to_owned(), zksim_server: OnceCell::new(), classes: OnceCell::new() })
+        let checkout = checkout::find("xtask/peers")?;
+        Ok(Self { checkout, zksim_server: OnceCell::new(), classes: OnceCell::new() })
     }
 
     /// Our server, built in the same profile as this program.
@@ -163,6 +163,3 @@ pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<Op
 fn tail<'a>(lines: impl DoubleEndedIterator<Item = &'a str>) -> String {
     lines.rev().take(40).fold(String::new(), |later, line| format!("\n    | {line}{later}"))
 }
-
-/// A case or benchmark that is under way.
-pub type Work<'a> = std::pin::Pin<Box<dyn Future<Output = Result<()>> + 'a>>;

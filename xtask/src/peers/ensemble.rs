@@ -12,11 +12,12 @@ use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 use zksim_lab::Port;
 
 use super::relay::Relay;
-use super::{Peers, SHORT_LIVED_JVM, eventually, tail};
+use super::{Peers, SHORT_LIVED_JVM, eventually, nudge, tail};
 
 /// Whose server it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +69,8 @@ impl Layout {
     /// Starts the servers on free loopback ports, and waits until they all serve.
     pub async fn start(self, peers: &Peers) -> Result<Ensemble> {
         let root = tempfile::Builder::new().prefix("zksim-ensemble-").tempdir()?;
-        let mut ensemble = Ensemble { layout: self, nodes: Vec::new(), relays: Vec::new(), root };
+        let mut ensemble =
+            Ensemble { layout: self, nodes: Vec::new(), relays: Vec::new(), nudges: JoinSet::new(), root };
         for number in 1..=self.nodes {
             let folder = ensemble.root.path().join(number.to_string());
             let mut command = self.command(peers).await?;
@@ -81,6 +83,11 @@ impl Layout {
             ensemble.launch(node)?;
         }
         ensemble.leader().await?;
+        if self.server == Server::Apache && self.nodes > 1 {
+            for node in 0..self.nodes {
+                ensemble.nudges.spawn(nudge::prepare(ensemble.address(node)).await?);
+            }
+        }
         Ok(ensemble)
     }
 
@@ -135,6 +142,7 @@ pub struct Ensemble {
     nodes: Vec<Node>,
     /// Each with the two nodes that it joins.
     relays: Vec<([usize; 2], Relay)>,
+    nudges: JoinSet<()>,
     root: TempDir,
 }
 
