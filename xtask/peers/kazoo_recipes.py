@@ -6,7 +6,6 @@ prints the totals.
 """
 
 import logging
-import math
 import os
 import sys
 import threading
@@ -18,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import Any
 
-from kazoo.client import KazooClient
+from kazoo.client import KazooClient, KazooState
 from kazoo.exceptions import NodeExistsError, NoNodeError
 from kazoo.recipe.cache import TreeCache
 from kazoo.retry import KazooRetry
@@ -27,7 +26,6 @@ SESSIONS = 3
 PERMITS = 2
 TURNS_PER_ROUND = 10
 PATIENCE_SECONDS = 60
-RECONNECTION_SECONDS = 3
 
 
 def require(holds: object, what: str) -> None:
@@ -114,39 +112,43 @@ class View:
     """A node, as kazoo's watchers and cache see it."""
 
     def __init__(self, reader: KazooClient) -> None:
-        self.seen: dict[str, object] = {}
-        reader.DataWatch("/watched/key", lambda data, _stat: self.seen.update(data=data))
-        reader.ChildrenWatch("/watched", lambda names: self.seen.update(children=names))
+        self.reader = reader
+        self.values: list[bytes | None] = []
+        reader.DataWatch("/watched/key", lambda data, _stat: self.values.append(data))
+        self.watch_children()
+        reader.add_listener(self.notice)
         self.cache = TreeCache(reader, "/watched")
         self.cache.start()
 
-    def shows(self, data: bytes | None) -> bool:
-        expected = {"data": data, "children": ["key"] if data else []}
-        return self.seen == expected and bool(self.cache.get_data("/watched/key")) == bool(data)
+    def watch_children(self) -> None:
+        listings: list[list[str]] = []
+        self.reader.ChildrenWatch("/watched", listings.append)
+        self.listings = listings
+
+    def notice(self, state: str) -> None:
+        # A ChildrenWatch stops for good if the connection closes right behind one of its listings.
+        if state == KazooState.CONNECTED:
+            self.reader.handler.spawn(self.watch_children)
+
+    def sights(self) -> tuple[bytes | None, list[str], bool]:
+        return self.values[-1], self.listings[-1], bool(self.cache.get_data("/watched/key"))
 
 
 def follow(workers: Workers, writer: KazooClient, reader: KazooClient) -> None:
     writer.ensure_path("/watched")
     reader.sync("/watched")
     view = View(reader)
-    state_changes = [-math.inf]
-    reader.add_listener(lambda _state: state_changes.append(time.monotonic()))
 
     def change(unless: type[Exception], write: Callable[..., object], *data: bytes) -> None:
-        nonlocal view
         try:
             writer.retry(write, "/watched/key", *data)
         except unless:
             pass  # An attempt whose reply was lost has done it.
-        expected, start = data[0] if data else None, time.monotonic()
-
-        # A watcher that races with a reconnection can stop for good.
-        def is_excused() -> bool:
-            return start - state_changes[-1] < RECONNECTION_SECONDS < time.monotonic() - start
-
-        wait_for(f"the watchers to see {expected!r}", lambda: view.shows(expected) or is_excused())
-        if not view.shows(expected):
-            view = View(reader)
+        expected = (data[0], ["key"], True) if data else (None, [], False)
+        try:
+            wait_for(f"the watchers to see {expected}", lambda: view.sights() == expected)
+        except AssertionError as miss:
+            raise AssertionError(f"the watchers see {view.sights()}") from miss
 
     def turn() -> None:
         change(NodeExistsError, writer.create, b"value")
