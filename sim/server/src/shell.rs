@@ -103,7 +103,7 @@ impl Shell {
     pub async fn run(mut self, commands: &mut mpsc::UnboundedReceiver<Command>) -> Result<(), ServerError> {
         self.perform();
         self.flush();
-        let mut outcome = std::future::poll_fn(|context| {
+        let outcome = std::future::poll_fn(|context| {
             for _ in 0..ROUNDS_PER_POLL {
                 let had_input = self.take_disk_work(context)
                     | self.take_commands(commands, context)
@@ -121,9 +121,6 @@ impl Shell {
         })
         .await;
         drop(self.network);
-        if outcome.is_ok() {
-            outcome = self.storage.seal().await.map_err(ServerError::from);
-        }
         self.storage.close().await;
         outcome
     }

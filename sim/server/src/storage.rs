@@ -160,19 +160,6 @@ impl Storage {
         }
     }
 
-    /// Ends the log at a clean stop. Only the newest log file may be torn, so once an empty one follows,
-    /// damage to the last batch no longer passes for a write that a crash cut short.
-    pub(crate) async fn seal(&mut self) -> Result<(), StorageError> {
-        let mut writer = match self.step.take() {
-            Some(step) => step.await?,
-            None => self.idle.take().expect("a failed step stops the server"),
-        };
-        if writer.tail.length > 0 {
-            writer.roll(writer.last_zxid()).await?;
-        }
-        Ok(())
-    }
-
     /// Finishes the work that has begun, so that none of it lands after the locks have gone.
     pub async fn close(self) {
         // Nobody is told of this work, so its failure is no worse than a crash before it.

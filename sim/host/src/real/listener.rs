@@ -45,5 +45,3 @@ impl Listener {
         }
     }
 }
-
-// The limit on descriptors is the whole process's, so this is the only test in this binary.

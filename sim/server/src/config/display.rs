@@ -1,14 +1,15 @@
 //! Settings as the lines of a `zoo.cfg`.
 
 use std::fmt::{self, Display, Formatter};
+use std::path::Path;
 
 use super::ServerConfig;
 
 impl Display for ServerConfig {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(out, "dataDir={}", self.data_dir.display())?;
+        writeln!(out, "dataDir={}", escaped(&self.data_dir))?;
         if let Some(log_dir) = &self.log_dir {
-            writeln!(out, "dataLogDir={}", log_dir.display())?;
+            writeln!(out, "dataLogDir={}", escaped(log_dir))?;
         }
         if let Some((host, port)) = self.client_address.rsplit_once(':') {
             writeln!(out, "clientPortAddress={host}\nclientPort={port}")?;
@@ -40,4 +41,9 @@ impl Display for ServerConfig {
         }
         writeln!(out, "commitLogCount={}", self.diff_entries)
     }
+}
+
+/// In a `zoo.cfg` a lone backslash starts an escape.
+fn escaped(folder: &Path) -> String {
+    folder.display().to_string().replace('\\', r"\\")
 }

@@ -64,7 +64,7 @@ fn myid_picks_the_server_line_and_its_client_address() {
 
 #[test]
 fn printed_settings_read_back_the_same() {
-    let common = "dataLogDir=/logs\ntickTime=100\ninitLimit=7\nsyncLimit=3\nminSessionTimeout=150\n\
+    let common = "dataLogDir=/lo\\\\gs\ntickTime=100\ninitLimit=7\nsyncLimit=3\nminSessionTimeout=150\n\
                   maxSessionTimeout=900\nmaxClientCnxns=0\nsnapCount=50\n4lw.commands.whitelist=ruok\n\
                   znode.container.checkIntervalMs=250\ncommitLogCount=9\n";
     for zoo_cfg in [

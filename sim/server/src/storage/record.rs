@@ -3,6 +3,9 @@
 //! Power loss keeps any subset of the unsynced sectors, so sound records can follow a hole. Each record
 //! therefore says how much of the file had been synced when it was written. A hole that some later
 //! record vouches for is damage. Any other hole starts a tail that nobody was told was safe.
+//!
+//! Nothing later vouches for the last batch, so a seal is written behind it once it is synced. The next
+//! batch overwrites the seal.
 
 use bytes::{Buf, BufMut, Bytes};
 use zksim_wire::Zxid;
@@ -11,6 +14,8 @@ use zksim_zab::Entry;
 /// The zxid, the synced length, the payload's length and CRC-32, and a CRC-32 of those and the offset.
 const HEADER_LEN: usize = 28;
 const CHECKED_LEN: usize = HEADER_LEN - size_of::<u32>();
+/// The zxid of a seal, which is a record with no payload. No entry gets that far.
+const SEAL: Zxid = Zxid(i64::MAX);
 
 /// One entry, as found in a file.
 #[derive(Debug, PartialEq, Eq)]
@@ -50,6 +55,17 @@ pub fn encode(entries: &[Entry], synced: u64) -> Bytes {
     out.into()
 }
 
+/// The bytes that vouch for the `synced` bytes before them.
+pub fn seal(synced: u64) -> Bytes {
+    encode(&[Entry { zxid: SEAL, payload: Bytes::new() }], synced)
+}
+
+/// Whether anything but a seal and zeros follows the records, which stop at `end`.
+pub fn is_torn(file: &[u8], end: usize) -> bool {
+    let rest = file[end..].strip_prefix(&*seal(end as u64)).unwrap_or(&file[end..]);
+    rest.iter().any(|&byte| byte != 0)
+}
+
 /// Covers the offset, so that a copy of a record inside some node's data is not taken for one.
 fn header_checksum(checked: &[u8], offset: u64) -> u32 {
     let mut hasher = crc32fast::Hasher::new_with_initial(offset as u32);
@@ -73,7 +89,8 @@ fn decode(file: &[u8], offset: usize) -> Option<Record<'_>> {
 
 /// The records before the torn tail, if there is one.
 pub fn scan(file: &[u8]) -> Result<Vec<Record<'_>>, Damage> {
-    let records: Vec<_> = std::iter::successors(decode(file, 0), |last| decode(file, last.end)).collect();
+    let sound = std::iter::successors(decode(file, 0), |last| decode(file, last.end));
+    let records: Vec<_> = sound.take_while(|record| record.zxid != SEAL).collect();
     let hole = records.last().map_or(0, |last| last.end);
     let mut survivors = (hole..file.len()).filter_map(|offset| decode(file, offset));
     let hole_was_synced = survivors.any(|record| record.synced > hole as u64);

@@ -28,7 +28,7 @@ struct Ending {
     tail: Tail,
     /// Writes the last batch again, just as it is.
     rewrite: Option<DiskStep>,
-    /// Whether anything but zeros follows the last sound record.
+    /// Whether an unfinished write follows the last sound record.
     is_torn: bool,
 }
 
@@ -130,5 +130,5 @@ async fn read_file(folder: &Folder, previous: Zxid, durable: &mut Durable) -> Re
         offset: batch_start,
         bytes: bytes.slice(batch_start as usize..end),
     });
-    Ok(Ending { tail, rewrite, is_torn: bytes[end..].iter().any(|&byte| byte != 0) })
+    Ok(Ending { tail, rewrite, is_torn: record::is_torn(&bytes, end) })
 }

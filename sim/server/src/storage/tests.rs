@@ -121,11 +121,11 @@ proptest! {
 }
 
 #[test]
-fn a_changed_byte_anywhere_before_the_last_batch_is_refused_with_its_file() {
+fn a_changed_byte_in_any_synced_record_or_file_is_refused_with_its_file() {
     let disk = disk_with(6, true);
     let last_log = "logs/log.0000000000000003";
     for file in ["data/format", "data/manifest", "data/snapshot.0000000000000004", last_log] {
-        let length = if file == last_log { 2 * RECORD_LEN } else { disk.state().bytes(file).len() };
+        let length = if file == last_log { 3 * RECORD_LEN } else { disk.state().bytes(file).len() };
         for offset in 0..length {
             disk.state().bytes(file)[offset] ^= 0x40;
             assert!(refusal(&disk).starts_with(&format!("{file} is damaged")), "{file} at {offset}");

@@ -42,11 +42,15 @@ impl Tail {
     }
 
     /// Drops whatever follows, durably, so that nothing old can turn up behind new records.
-    pub fn cut(&self) -> [DiskStep; 2] {
-        [
-            DiskStep::SetLength { file: self.file.clone(), length: self.length },
-            DiskStep::Sync(self.file.clone()),
-        ]
+    pub fn cut(&self) -> impl Iterator<Item = DiskStep> + use<> {
+        let set_length = DiskStep::SetLength { file: self.file.clone(), length: self.length };
+        [set_length].into_iter().chain(self.sync())
+    }
+
+    /// The seal needs no sync of its own: it is true whenever it reaches the disk.
+    fn sync(&self) -> [DiskStep; 2] {
+        let (file, offset) = (self.file.clone(), self.length);
+        [DiskStep::Sync(file.clone()), DiskStep::Write { file, offset, bytes: record::seal(offset) }]
     }
 }
 
@@ -77,7 +81,7 @@ impl Writer {
         self.manifest.save(&self.folder).await
     }
 
-    /// One write and one sync, however many entries there are.
+    /// One sync, however many entries there are.
     pub async fn append(mut self, entries: Vec<Entry>) -> Result<Self, StorageError> {
         if self.tail.length >= self.log_file_bytes.max(1) {
             self.roll(self.tail.zxid).await?;
@@ -89,13 +93,14 @@ impl Writer {
         }
         let (offset, bytes) = (*length, record::encode(&entries, *length));
         *length += bytes.len() as u64;
-        let mut steps = Vec::with_capacity(3);
+        let mut steps = Vec::with_capacity(4);
         // A sync is quicker when it has no new length to save.
         if *length > *reserved {
             *reserved = *length + (*length / 2).min(MOST_RESERVED_BYTES);
             steps.push(DiskStep::SetLength { file: file.clone(), length: *reserved });
         }
-        steps.extend([DiskStep::Write { file: file.clone(), offset, bytes }, DiskStep::Sync(file.clone())]);
+        steps.push(DiskStep::Write { file: file.clone(), offset, bytes });
+        steps.extend(self.tail.sync());
         self.folder.run(steps).await?;
         Ok(self)
     }

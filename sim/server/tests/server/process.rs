@@ -164,18 +164,16 @@ fn sigterm_stops_it_cleanly_and_frees_the_folder() {
     assert_holds(&mut site.launch(), &paths);
 }
 
-fn tear_last_record(site: &Site) {
-    edit(&site.data().join(FIRST_LOG), |log| {
-        let end = log.iter().rposition(|&byte| byte != 0).unwrap();
-        log.truncate(end - 3);
-    });
+/// An offset in the payload of the last record, which a seal of 28 bytes and some zeros follow.
+fn in_last_record(log: &[u8]) -> usize {
+    log.iter().rposition(|&byte| byte != 0).unwrap() - 30
 }
 
 #[test]
 fn a_torn_tail_costs_only_the_last_write_and_is_reported() {
     let site = Site::new("");
     site.fill(3);
-    tear_last_record(&site);
+    edit(&site.data().join(FIRST_LOG), |log| log.truncate(in_last_record(log)));
     let mut server = site.launch();
     assert_eq!(children(&mut server.session(), "/"), ["/n0000000000", "/n0000000001", "/zookeeper"]);
     let warning = format!("data/{FIRST_LOG} ended in an unfinished write after 0x100000003");
@@ -183,13 +181,23 @@ fn a_torn_tail_costs_only_the_last_write_and_is_reported() {
 }
 
 #[test]
-fn after_a_clean_stop_damage_to_the_last_write_does_not_pass_for_a_torn_tail() {
+fn after_a_kill_damage_to_the_last_write_does_not_pass_for_a_torn_tail() {
     let site = Site::new("");
+    site.fill(3);
+    edit(&site.data().join(FIRST_LOG), |log| {
+        let offset = in_last_record(log);
+        log[offset] ^= 1;
+    });
+    site.launch().ends_with(1, &format!("data/{FIRST_LOG} is damaged: the record at byte"));
+}
+
+#[test]
+fn a_restart_after_a_kill_does_not_take_the_seal_for_a_torn_tail() {
+    let site = Site::new("");
+    site.fill(3);
     let mut server = site.launch();
-    create_until_refused(&mut server.session(), 3);
-    server.terminate();
-    tear_last_record(&site);
-    site.launch().ends_with(1, &format!("data/{FIRST_LOG} is damaged: it ends at 0x100000003"));
+    assert_eq!(children(&mut server.session(), "/").len(), 4);
+    assert!(!server.log().contains("unfinished write"), "{}", server.log());
 }
 
 #[test]
@@ -292,5 +300,5 @@ fn it_serves_and_keeps_its_exit_status_when_its_output_cannot_be_written() {
         TcpStream::connect(address).ok()
     });
     assert!(Peer::session(address).call(&next_node()).is_ok());
-    assert_eq!(unheard(&["zoo.cfg"]).status().unwrap().code(), Some(1), "the folder is in use");
+    assert_eq!(unheard(&["zoo.cfg"]).status().unwrap().code(), Some(1), "a second one cannot start");
 }

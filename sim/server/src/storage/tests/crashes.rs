@@ -128,17 +128,16 @@ proptest! {
 
     #[test]
     fn what_was_confirmed_or_recovered_survives_every_later_crash(
-        lives in vec((vec(action(), 0..25), 0..90_usize, any::<bool>(), any::<bool>()), 1..6),
+        lives in vec((vec(action(), 0..25), 0..90_usize, any::<bool>()), 1..6),
         seed: [u8; 32],
     ) {
         let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed);
         let (disk, mut owner) = (Arc::new(MemoryDisk::default()), Owner::default());
-        for (actions, steps, stops_cleanly, loses_power) in lives {
+        for (actions, steps, loses_power) in lives {
             disk.state().steps_left = Some(steps);
             let life = open(&disk).and_then(|(mut storage, recovered)| {
                 owner.adopt(recovered);
-                actions.iter().try_for_each(|action| owner.perform(action, &mut storage))?;
-                if stops_cleanly { finish(storage.seal()) } else { Ok(()) }
+                actions.iter().try_for_each(|action| owner.perform(action, &mut storage))
             });
             prop_assert!(matches!(life, Ok(()) | Err(StorageError::Disk(_))), "{life:?}");
             if loses_power {
