@@ -20,8 +20,10 @@ pub struct Comparison {
     tolerance: Tolerance,
     /// How many figures both have.
     pub compared: usize,
-    /// How many moved too far, or are no longer measured in a case that both have.
+    /// How many of the changes are failures.
     pub failed: usize,
+    /// How many of those are figures, and not whole cases that were left out.
+    figures_failed: usize,
     /// How many old cases were not run again.
     cases_left_out: usize,
     /// The figures that moved past the threshold, failures first.
@@ -31,7 +33,7 @@ pub struct Comparison {
 impl Comparison {
     /// Compares the median of each figure of each case that both have.
     pub fn new(old: &Results, new: &Results, tolerance: Tolerance) -> Self {
-        let (mut compared, mut cases_left_out, mut moves) = (0, 0, Vec::new());
+        let (mut compared, mut cases_left_out, mut cases_failed, mut moves) = (0, 0, 0, Vec::new());
         for before in &old.points {
             let name = before.case.to_string();
             let Some(after) = new.points.iter().find(|point| point.case.to_string() == name) else {
@@ -39,6 +41,7 @@ impl Comparison {
                 if tolerance.either_way && !new.of_study(before.case.study).is_empty() {
                     let cells = [&name, "all", "", "", "FAILED: not run again"];
                     moves.push((true, cells.map(String::from)));
+                    cases_failed += 1;
                 }
                 continue;
             };
@@ -56,13 +59,14 @@ impl Comparison {
         let failed = moves.partition_point(|(fails, _)| *fails);
         let mut changes = Table::new(["Case", "Figure", "Baseline", "Now", "Change"]);
         moves.into_iter().for_each(|(_, row)| changes.push(row));
-        Self { tolerance, compared, failed, cases_left_out, changes }
+        Self { tolerance, compared, failed, figures_failed: failed - cases_failed, cases_left_out, changes }
     }
 
     pub(crate) fn summary(&self) -> String {
-        let Self { compared, failed, cases_left_out, tolerance, .. } = self;
+        let Self { compared, figures_failed, cases_left_out, tolerance, .. } = self;
         let how = if tolerance.either_way { "moved" } else { "got worse" };
-        let mut text = format!("{failed} of {compared} figures {how} by more than {}%.", tolerance.percent);
+        let mut text =
+            format!("{figures_failed} of {compared} figures {how} by more than {}%.", tolerance.percent);
         if *cases_left_out > 0 {
             text += &format!(" Not run again: {} of the baseline.", counted(*cases_left_out as f64, "case"));
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
-use zksim_scenarios::{BUILT_IN, Experiment, Profile, Recipe, Scenario, built_in};
+use zksim_scenarios::{BUILT_IN, Experiment, Group, Profile, Recipe, Scenario, built_in};
 
 /// Flags that change a scenario.
 #[derive(clap::Args, Clone, PartialEq, Serialize, Deserialize)]
@@ -37,12 +37,20 @@ pub fn use_lock(scenario: &mut Scenario, lock: Recipe) -> bool {
             *old = lock;
             found = true;
         }
-        // A naive lock is an ephemeral node, so another group's locks cannot be spread below it.
-        if lock == Recipe::Naive && group.recipe.0 == [lock] && group.spread.is_some() {
-            group.path.get_or_insert_with(|| "/spread".to_owned());
-        }
+    }
+    if lock == Recipe::Naive {
+        move_spread_locks_aside(&mut scenario.clients);
     }
     found
+}
+
+/// A naive lock is an ephemeral node, so another group's locks cannot be spread below it.
+fn move_spread_locks_aside(groups: &mut [Group]) {
+    let naive = groups.iter_mut().filter(|group| group.recipe.0.contains(&Recipe::Naive));
+    let (spread, plain): (Vec<_>, Vec<_>) = naive.partition(|group| group.spread.is_some());
+    for group in spread.into_iter().filter(|group| plain.iter().any(|other| other.path == group.path)) {
+        group.path = Some(format!("{}-spread", group.path.as_deref().unwrap_or("/naive")));
+    }
 }
 
 /// The built-in scenario of that name, or else the file at that path.

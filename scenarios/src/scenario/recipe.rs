@@ -60,10 +60,13 @@ impl Recipe {
         let family = |recipe| match recipe {
             Self::Unleased | Self::ReadWrite | Self::Latch => Self::Fair,
             Self::Consumer => Self::Provider,
-            Self::Reads => Self::Operations,
             _ => recipe,
         };
-        family(self) == family(other)
+        match (self, other) {
+            // A reader makes sure that its node exists, which would take a naive lock for good.
+            (Self::Reads, read) | (read, Self::Reads) => read != Self::Naive,
+            _ => family(self) == family(other),
+        }
     }
 
     /// The node under which it works unless told otherwise.

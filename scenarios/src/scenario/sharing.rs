@@ -10,6 +10,7 @@ use crate::Protection;
 struct Usage {
     recipe: Recipe,
     is_spread: bool,
+    permits: u32,
     resource: Option<Protection>,
 }
 
@@ -22,10 +23,18 @@ impl Nodes {
     pub fn add(&mut self, group: &Group) -> Result<(), String> {
         // Nothing is known of what a test's own code does.
         let recipes = BTreeSet::from_iter(group.recipe.0.iter().filter(|recipe| **recipe != Recipe::Custom));
-        let usage = |recipe| Usage { recipe, is_spread: group.spread.is_some(), resource: group.resource };
+        let usage = |recipe| Usage {
+            recipe,
+            is_spread: group.spread.is_some(),
+            permits: group.permits(),
+            resource: group.resource,
+        };
         let own = Vec::from_iter(recipes.into_iter().map(|&recipe| (group.root_of(recipe), usage(recipe))));
         for (path, usage) in &own {
-            if let Some(other) = self.above_or_below(path) {
+            let is_at_odds = |(_, others): &(&String, &BTreeSet<Usage>)| {
+                !others.iter().chain([usage]).all(|usage| usage.may_nest())
+            };
+            if let Some((other, _)) = self.above_and_below(path).find(is_at_odds) {
                 return Err(format!("{path} and an earlier group's {other} lie one inside the other"));
             }
             if let Some(clash) = self.0.get(path).into_iter().flatten().find_map(|other| usage.clash(*other))
@@ -39,17 +48,19 @@ impl Nodes {
         Ok(())
     }
 
-    fn above_or_below<'a>(&'a self, path: &'a str) -> Option<&'a str> {
-        let mut ancestors = path.match_indices('/').map(|(end, _)| &path[..end]);
+    fn above_and_below(&self, path: &str) -> impl Iterator<Item = (&String, &BTreeSet<Usage>)> {
+        let above = path.match_indices('/').filter_map(|(end, _)| self.0.get_key_value(&path[..end]));
         let inside = format!("{path}/");
-        let next = self.0.range(inside.clone()..).next().map(|(other, _)| other.as_str());
-        ancestors
-            .find(|above| self.0.contains_key(*above))
-            .or(next.filter(|other| other.starts_with(&inside)))
+        above.chain(self.0.range(inside.clone()..).take_while(move |(other, _)| other.starts_with(&inside)))
     }
 }
 
 impl Usage {
+    /// A queue passes over children that are not its own.
+    fn may_nest(self) -> bool {
+        !self.is_spread && matches!(self.recipe, Recipe::Fair | Recipe::ReadWrite | Recipe::Latch)
+    }
+
     fn clash(self, other: Self) -> Option<String> {
         // These two cannot pass over the nodes that `spread` puts below theirs.
         let needs_it_bare =
@@ -58,6 +69,11 @@ impl Usage {
             Some(format!("`{}` and `{}`", self.recipe, other.recipe))
         } else if self.is_spread != other.is_spread && (needs_it_bare(self) || needs_it_bare(other)) {
             Some("a group with `spread` and one without".to_owned())
+        } else if self.recipe == other.recipe
+            && self.recipe == Recipe::Semaphore
+            && self.permits != other.permits
+        {
+            Some("semaphores with different `permits`".to_owned())
         } else if self.resource.zip(other.resource).is_some_and(|(own, theirs)| own != theirs) {
             Some("a fenced and an unfenced `resource`".to_owned())
         } else {

@@ -46,6 +46,9 @@ fn a_fault_that_cannot_happen_is_refused() {
     check_fault("kind = 'kill', target = 'leader', on = 'granted', source = 'leader'", "never happens at");
     check_fault("kind = 'delay', target = 'leader'", "needs `by`");
     check("[[clients]]\n[[faults]]\nkind = 'kill'\ntarget = 'leader'\nat = '5m'", 5, "could never strike");
+    let aimed =
+        "[[clients]]\n[[faults]]\nkind = 'lose-reply'\ntarget = 'client'\noperation = 'multi'\npath = '/a'";
+    assert!(Scenario::parse("mine.toml", aimed).unwrap_err().cause.contains("no path of its own"));
     check_fault("kind = 'reset', target = 'leader', for = '1s'", "`for` applies only to");
 }
 
@@ -85,6 +88,8 @@ fn groups_that_would_spoil_each_others_node_are_refused() {
         ("recipe = 'operations'", "path = '/operations/a'", "one inside the other"),
         ("path = '/naive/a'", "recipe = 'naive'", "one inside the other"),
         ("recipe = 'naive'", "recipe = 'naive'\nspread = 2", "with `spread` and one without"),
+        ("recipe = 'semaphore'", "recipe = 'semaphore'\npermits = 3", "different `permits`"),
+        ("recipe = 'naive'", "recipe = 'reads'\npath = '/naive'", "`reads` and `naive` cannot"),
         ("resource = 'fenced'", "resource = 'unfenced'", "a fenced and an unfenced"),
     ] {
         let text = format!("[[clients]]\n{first}\n[[clients]]\n{second}");
@@ -94,6 +99,9 @@ fn groups_that_would_spoil_each_others_node_are_refused() {
     let neighbours =
         "clients = [{path = '/a'}, {path = '/a', recipe = 'latch'}, {path = '/a-b', recipe = 'naive'}]";
     Scenario::parse("mine.toml", neighbours).unwrap();
+    let nested = "clients = [{path = '/a'}, {path = '/a/b', recipe = 'read-write'}]";
+    Scenario::parse("mine.toml", nested).unwrap();
+    Scenario::parse("mine.toml", "clients = [{path = '/a'}, {path = '/a', recipe = 'reads'}]").unwrap();
 }
 
 #[test]

@@ -121,3 +121,15 @@ impl Conversation {
         self.unanswered.remove(place).map(|(_, asked)| asked)
     }
 }
+
+/// Refuses a path to aim at if it could never match, or never for one of the `operations`.
+pub fn check_path(path: &str, operations: impl IntoIterator<Item = Operation>) -> Result<(), String> {
+    use Operation::{Close, Connect, Multi, Ping, SetWatches};
+    if !path.starts_with('/') {
+        return Err(format!("`path` must start with '/', and `{path}` does not"));
+    }
+    match operations.into_iter().find(|it| matches!(it, Connect | Multi | SetWatches | Ping | Close)) {
+        Some(pathless) => Err(format!("a `{pathless}` has no path of its own: leave `path` out")),
+        None => Ok(()),
+    }
+}

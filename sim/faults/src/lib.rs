@@ -32,7 +32,7 @@ mod stream;
 mod target;
 mod validate;
 
-pub use aim::{Aim, Asked, Conversation, Operation};
+pub use aim::{Aim, Asked, Conversation, Operation, check_path};
 pub use between::{Between, Drawable};
 pub use director::{Blow, Cue, Director};
 pub use fault::Fault;

@@ -1,6 +1,6 @@
 //! Refusing a fault that cannot do what its text says.
 
-use crate::{FaultSpec, Kind, Signal, Target};
+use crate::{FaultSpec, Kind, Signal, Target, check_path};
 
 /// The most that a clock may drift, in parts per million. Guards allow for this much.
 const MAX_DRIFT_PPM: u32 = 10_000;
@@ -40,8 +40,13 @@ impl FaultSpec {
         let aimed = any_kind(|kind| kind.own_signal().is_some());
         let framed = aimed || self.signals().any(Signal::is_frame);
         let keys = [
-            ("peers", self.peers.is_some(), any_kind(Kind::takes_peers), "a fault of links"),
-            ("direction", self.direction.is_some(), any_kind(Kind::takes_direction), "a fault of links"),
+            ("peers", self.peers.is_some(), any_kind(Kind::takes_peers), "a fault between two chosen sides"),
+            (
+                "direction",
+                self.direction.is_some(),
+                any_kind(Kind::takes_direction),
+                "a fault that can be one-way",
+            ),
             ("for", self.lasts.is_some(), any_kind(Kind::lasts), "a fault that lasts"),
             ("by", self.by.is_some(), any_kind(Kind::takes_amount), "a delay, slow disk or clock step"),
             ("ppm", self.ppm.is_some(), any_kind(Kind::is_drift), "a fast or slow clock"),
@@ -53,6 +58,9 @@ impl FaultSpec {
         ];
         if let Some((key, _, _, owner)) = keys.iter().find(|(_, given, applies, _)| *given && !applies) {
             return Err(format!("`{key}` applies only to {owner}"));
+        }
+        if let Some(path) = &self.path {
+            check_path(path, self.operation.iter().flat_map(|operations| operations.0.iter().copied()))?;
         }
         let limits = [
             (
@@ -67,10 +75,6 @@ impl FaultSpec {
             (
                 self.ppm.is_some_and(|ppm| ppm.high > MAX_DRIFT_PPM),
                 format!("`ppm` is at most {MAX_DRIFT_PPM}"),
-            ),
-            (
-                self.path.as_ref().is_some_and(|path| !path.starts_with('/')),
-                "`path` must start with '/'".to_owned(),
             ),
         ];
         limits.into_iter().find(|(broken, _)| *broken).map_or(Ok(()), |(_, message)| Err(message))

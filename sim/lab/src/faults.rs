@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Serialize;
-use zksim_faults::{Aim, Asked, Blow, Direction, Kind, LinkRule, Operation, are_linked};
+use zksim_faults::{Aim, Asked, Blow, Direction, Kind, LinkRule, Operation, are_linked, check_path};
 use zksim_history::{ClientId, NodeId, ServerId, WorldEvent};
 
 use crate::state::State;
@@ -100,7 +100,7 @@ impl State {
     pub fn set_trap(&mut self, trap: Trap, holds: bool) -> Result<usize, Refusal> {
         let Trap { frame: side, operation, path, client } = trap;
         if let Some(path) = &path {
-            check_path(path, operation)?;
+            check_path(path, operation).map_err(Refusal::bad)?;
         }
         let kind = match (holds, side) {
             (false, Side::Request) => Kind::LoseRequest.name(),
@@ -180,19 +180,5 @@ impl State {
         fault.description = format!("{} of {whose}: {} {path}", fault.kind, asked.operation);
         self.strike(index);
         Some(if holds { Catch::Hold(index) } else { Catch::Drop })
-    }
-}
-
-/// Refuses a trap's path if no frame could match it.
-fn check_path(path: &str, operation: Option<Operation>) -> Result<(), Refusal> {
-    use Operation::{Close, Connect, Multi, Ping, SetWatches};
-    if !path.starts_with('/') {
-        return Err(Refusal::bad(format!("the path `{path}` does not start with '/'")));
-    }
-    match operation {
-        Some(pathless @ (Connect | Multi | SetWatches | Ping | Close)) => {
-            Err(Refusal::bad(format!("a `{pathless}` has no path of its own: leave `path` out")))
-        }
-        _ => Ok(()),
     }
 }

@@ -76,7 +76,7 @@ fn verdicts(
             .map(|(name, verdict)| match (verdict.broken, verdict.unpromised) {
                 (0, 0) => name.clone(),
                 (0, times) if status == Status::Held => {
-                    format!("{name} (not where unpromised: {})", count(times, "time"))
+                    format!("{name} (failed {} in recipes that do not promise it)", count(times, "time"))
                 }
                 (0, times) => format!("{name} (failed {})", count(times, "time")),
                 (times, _) => format!("{name} ({})", count(times, "time")),

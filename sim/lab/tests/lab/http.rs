@@ -32,7 +32,7 @@ async fn a_bad_request_gets_a_4xx_with_its_cause_and_changes_nothing() {
         ("POST /crash", r#"{"target": "boss"}"#, 400, "the choices are leader"),
         ("POST /crash", r#"{"target": "server-2"}"#, 409, "there is no server-2"),
         ("POST /partition", r#"{"target": "leader"}"#, 400, "no link"),
-        ("POST /drop", r#"{"frame": "reply", "path": "a"}"#, 400, "does not start with '/'"),
+        ("POST /drop", r#"{"frame": "reply", "path": "a"}"#, 400, "must start with '/'"),
         ("POST /drop", r#"{"frame": "reply", "operation": "make"}"#, 400, "get-children"),
         (
             "POST /hold",
