@@ -84,7 +84,7 @@ fn verdicts(
         row(out, &status.to_string(), named)?;
     }
     let excused = format!(
-        "{} that overlapped after a forced expiry or a delete by another",
+        "{} that overlapped after a forced expiry or a delete by an outsider",
         count(excused_guards, "guard")
     );
     row(out, "excused", (excused_guards > 0).then_some(excused))
