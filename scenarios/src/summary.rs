@@ -144,7 +144,12 @@ impl Summary {
 
     /// Whether it says less than was asked: it was interrupted, or most of its runs exercised nothing.
     pub fn is_incomplete(&self) -> bool {
-        self.interrupted || self.runs == 0 || self.unexercised * 2 > self.runs
+        self.interrupted || Self::is_mostly_idle(self.runs, self.unexercised)
+    }
+
+    /// Whether there were no runs, or most of them exercised nothing.
+    pub fn is_mostly_idle(runs: u64, unexercised: u64) -> bool {
+        runs == 0 || unexercised * 2 > runs
     }
 
     /// The hard cases that no run reached.

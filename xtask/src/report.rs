@@ -131,7 +131,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     print(format_args!("{made}, {} failed{idle}: {}", failures.len(), page.display()))?;
     let exit = if !failures.is_empty() || comparison.as_ref().is_some_and(|changes| changes.failed > 0) {
         Exit::Broken
-    } else if unexercised * 2 > runs {
+    } else if zksim_scenarios::Summary::is_mostly_idle(runs as u64, unexercised as u64) {
         Exit::Incomplete
     } else {
         ensure!(

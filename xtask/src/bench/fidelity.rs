@@ -11,10 +11,10 @@ use zksim_scenarios::{CostOverrides, Experiment};
 
 use super::load::{Load, Operation};
 use super::rig::{Cluster, Rig};
-use super::storm::{self, LOCKS, Storm};
+use super::storm::{self, Storm};
 use super::table::{Samples, figure};
 use super::usage;
-use crate::choice::find_scenario;
+use crate::choice::{LOCKS, find_scenario};
 
 /// Clients, and their rounds. A small crowd goes round often enough for its median to mean something.
 const CROWDS: [(u32, u32); 3] = [(10, 30), (100, 3), (1000, 1)];

@@ -8,9 +8,10 @@ use tokio::sync::{Mutex, MutexGuard, OnceCell};
 
 use super::curator::{Curator, Sessions};
 use super::load::{Load, Operation};
-use super::storm::{LOCKS, Storm};
+use super::storm::Storm;
 use super::table::Tables;
 use super::usage;
+use crate::choice::LOCKS;
 use crate::peers::{Ensemble, Layout, Peers, Server};
 
 /// The heap that ZooKeeper's own start script gives, with the JVM's default compilers and collector.

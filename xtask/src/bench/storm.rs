@@ -16,7 +16,6 @@ use super::rig::{Cluster, Rig};
 use super::table::{Samples, Target};
 use crate::peers::PATIENCE;
 
-pub const LOCKS: [Recipe; 2] = [Recipe::Fair, Recipe::Naive];
 /// As in the `lock-storm` scenario and in `CuratorBench.java`.
 const SESSION_TIMEOUT: Duration = Duration::from_secs(40);
 /// Apache ZooKeeper's listen backlog is 50.

@@ -123,7 +123,7 @@ impl Coverage {
         let is_idle = |shards: &Vec<&Part>| {
             let runs = shards.iter().map(|part| part.runs).sum();
             let unexercised = shards.iter().map(|part| part.unexercised).sum();
-            Summary { runs, unexercised, ..Summary::default() }.is_incomplete()
+            Summary::is_mostly_idle(runs, unexercised)
         };
         let idle = self.sweeps().filter(is_idle);
         idle.map(|shards| format!("{}: most runs exercised nothing", shards[0].sweep_name())).collect()
